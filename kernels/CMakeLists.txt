@@ -1,0 +1,14 @@
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
+file(GLOB common_sources CONFIGURE_DEPENDS *.cpp)
+add_library(signet_kernels STATIC ${common_sources} ${cpu_sources})
+signet_headers(signet_kernels PUBLIC kernels)
+target_compile_features(signet_kernels PUBLIC cxx_std_20)
+target_compile_options(signet_kernels PRIVATE -O3)
+target_link_libraries(signet_kernels PUBLIC fmt::fmt OpenMP::OpenMP_CXX PRIVATE hwy::hwy)
+
+# signet_gpu defines open_cuda(). The tests link a third definition, on the emulator.
+add_subdirectory(no_cuda)

@@ -1,0 +1,96 @@
+// The three passes of a convolution. A dense layer is the case of one pixel and one tap.
+//
+//   x, dx   [batch][window.input][in_channels]
+//   y, dy   [batch][window.output()][out_channels]
+//   w, dw   [out_channels][window.filter][in_channels], so a row of the view is one tap of one filter
+//
+// The two operands of a pass have one type. Sums are float32, and a result is written, never added to: as float32,
+// or as bf16 if the operands are and the view says so. A batch has fewer than 2^31 pixels.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/activation.hpp"
+#include "kernels/pool.hpp"
+#include "kernels/recorders.hpp"
+#include "kernels/view.hpp"
+#include "kernels/window.hpp"
+
+namespace signet::kernels {
+
+enum class ConvPass : std::uint8_t { kForward, kDataGradient, kWeightGradient };
+
+struct ConvShape {
+  int batch = 1;
+  int in_channels = 1;
+  int out_channels = 1;
+  Window window;
+
+  SIGNET_HD constexpr Index input_pixels() const { return batch * window.input.volume(); }
+  SIGNET_HD constexpr Index output_pixels() const { return batch * window.output().volume(); }
+  SIGNET_HD constexpr Index weight_rows() const { return static_cast<Index>(out_channels) * window.taps(); }
+  constexpr double flops() const { return 2.0 * output_pixels() * weight_rows() * in_channels; }
+
+  friend constexpr bool operator==(const ConvShape&, const ConvShape&) = default;
+};
+
+// What is done to each sum before it is stored, which saves a trip through memory for each part.
+struct Epilogue {
+  const float* bias = nullptr;  // one for each channel of the result
+  Activation activation;
+  // The backward pass of the layer below: its activation, and its output, which has the shape of the result.
+  Activation gate_activation;
+  View gate;
+
+  SIGNET_HD float operator()(float sum, Index pixel, int channel) const {
+    const float y = activation(bias != nullptr ? sum + bias[channel] : sum);
+    return gate ? y * gate_activation.derivative(gate.load(gate.offset(pixel, channel))) : y;
+  }
+};
+
+// The pooling that can be fused with a convolution: Pooling::kRectifiedMax over 2x2 pixels at stride 2, which
+// drops an odd last row or column. A call asks for it only where Device::fuses_pooling() allows.
+SIGNET_HD constexpr Window fused_pool_window(Dims input) {
+  return {.input = input, .filter = {1, 2, 2}, .stride = {1, 2, 2}};
+}
+
+struct ConvForward {
+  ConvShape shape;
+  View x, w, y;
+  Epilogue epilogue;
+  // When pooled, the epilogue is at most a bias, and y and the winners have the pooled size.
+  bool pooled = false;
+  std::uint8_t* winners = nullptr;
+};
+
+// In both gradients, given `winners`, dy is the gradient of the pooled output: the kernel spreads it to the winning
+// pixels as it loads, so the four times larger tensor never exists.
+struct ConvDataGradient {
+  ConvShape shape;
+  View dy, w, dx;
+  Epilogue epilogue;
+  const std::uint8_t* winners = nullptr;
+};
+
+struct ConvWeightGradient {
+  ConvShape shape;
+  View x, dy;
+  float* dw = nullptr;     // dense
+  float* dbias = nullptr;  // the sum of dy over all pixels, if wanted
+  const std::uint8_t* winners = nullptr;
+};
+
+namespace cpu {
+void record(Recorder& recorder, const ConvForward& call);
+void record(Recorder& recorder, const ConvDataGradient& call);
+void record(Recorder& recorder, const ConvWeightGradient& call);
+bool fuses_pooling(ConvPass pass, const ConvShape& shape);
+}  // namespace cpu
+
+namespace cuda {
+void record(Recorder& recorder, const ConvForward& call);
+void record(Recorder& recorder, const ConvDataGradient& call);
+void record(Recorder& recorder, const ConvWeightGradient& call);
+}  // namespace cuda
+
+}  // namespace signet::kernels

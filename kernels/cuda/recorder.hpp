@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstring>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "kernels/cuda/runtime.hpp"
+#include "kernels/scratch.hpp"
+
+namespace signet::kernels::cuda {
+
+// Collects the launches of one call. They become nodes of a CUDA graph, each after the one before it.
+class Recorder {
+ public:
+  Recorder(void* scratch, const Card& card) : scratch_(scratch), card_(card) {}
+
+  Scratch& scratch() { return scratch_; }
+  const Card& card() const { return card_; }
+
+  // Every kernel takes one struct, and runs on a one-dimensional grid.
+  template <class Argument>
+  void launch(std::string name, void (*kernel)(Argument), LaunchShape shape, const Argument& argument) {
+    static_assert(std::is_trivially_copyable_v<Argument> && sizeof(Argument) <= 4096);
+    const auto invoke = [](const void* erased, const void* bytes) {
+      Argument copy;
+      std::memcpy(&copy, bytes, sizeof copy);
+      reinterpret_cast<void (*)(Argument)>(const_cast<void*>(erased))(copy);
+    };
+    const auto* bytes = reinterpret_cast<const std::byte*>(&argument);
+    launches_.push_back(
+        {std::move(name), reinterpret_cast<const void*>(kernel), invoke, shape, {bytes, bytes + sizeof argument}});
+  }
+
+  std::vector<Launch>& launches() { return launches_; }
+
+ private:
+  Scratch scratch_;
+  Card card_;
+  std::vector<Launch> launches_;
+};
+
+}  // namespace signet::kernels::cuda

@@ -1,0 +1,25 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
+
+# signet_tests(FOLDER [EMULATED] LIBRARIES ...) builds every .cpp file under tests/FOLDER into FOLDER-tests.
+# With EMULATED, the same objects are also linked against the emulator, as FOLDER-tests-emulated.
+function(signet_tests folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg EMULATED "" LIBRARIES)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${folder}/*.cpp)
+  add_library(${folder}_test_objects OBJECT ${sources})
+  target_link_libraries(${folder}_test_objects PUBLIC ${arg_LIBRARIES} signet_test_support rapidcheck)
+
+  add_executable(${folder}-tests)
+  target_link_libraries(${folder}-tests PRIVATE ${folder}_test_objects ${arg_LIBRARIES} signet_test_main)
+  add_test(NAME ${folder} COMMAND ${folder}-tests)
+  if(arg_EMULATED AND TARGET signet_emulated_test_main)
+    add_executable(${folder}-tests-emulated)
+    target_link_libraries(${folder}-tests-emulated PRIVATE ${folder}_test_objects ${arg_LIBRARIES}
+                                                           signet_emulated_test_main)
+    add_test(NAME ${folder}-emulated COMMAND ${folder}-tests-emulated)
+  endif()
+endfunction()
+
+add_subdirectory(support)
