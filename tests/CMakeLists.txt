@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(hwy REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
@@ -23,3 +24,5 @@ function(signet_tests folder)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(reference)
+signet_tests(kernels EMULATED LIBRARIES signet_reference signet_kernels hwy::hwy)

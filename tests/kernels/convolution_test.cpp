@@ -1,0 +1,174 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <gtest/gtest.h>
+#include <hwy/targets.h>
+#include <omp.h>
+#include <rapidcheck.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include "kernels/stride_classes.hpp"
+#include "tests/reference/convolution_trial.hpp"
+#include "tests/support/devices.hpp"
+
+namespace signet::testing {
+namespace {
+
+using namespace kernels;
+
+ConvResults run(Device& device, const ConvProblem& problem, Layout layout) {
+  ConvTrial trial(device, problem, layout);
+  trial.run();
+  return trial.results();
+}
+
+// Empty if every variant is right.
+std::string faults_of(Device& device, const ConvCase& conv) {
+  std::string faults;
+  for (const ConvVariant& variant : variants_of(conv.shape, device)) {
+    const ConvProblem problem(conv.shape, variant);
+    ConvTrial trial(device, problem, conv.layout);
+    trial.run();
+    const std::string fault = trial.first_fault();
+    if (fault.empty()) continue;
+    faults += fmt::format("{} ({}), {}, by {}: {}\n", conv.name, describe(conv.shape), describe(variant),
+                          fmt::join(device.plan(trial.step().call).kernels, " + "), fault);
+  }
+  return faults;
+}
+
+bool same_bits(const ConvResults& a, const ConvResults& b) {
+  const auto bits = [](float value) { return std::bit_cast<std::uint32_t>(value); };
+  const auto same = [&](const Matrix& p, const Matrix& q) {
+    return std::ranges::equal(p.values, q.values, {}, bits, bits);
+  };
+  return same(a.main, b.main) && same(a.dbias, b.dbias) && same(a.winners, b.winners);
+}
+
+int pick(int least, int most) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1)); }
+
+Window pick_window() {
+  Window window;
+  const bool plain = pick(0, 1) == 0;
+  for (int Dims::* axis : {&Dims::d, &Dims::h, &Dims::w}) {
+    if (axis == &Dims::d && pick(0, 2) < 2) continue;
+    window.filter.*axis = pick(1, 4);
+    window.stride.*axis = plain ? 1 : pick(1, 4);
+    window.dilation.*axis = plain ? 1 : pick(1, 3);
+    window.pad_before.*axis = pick(0, 3);
+    window.pad_after.*axis = pick(0, 3);
+    const int least = window.span().*axis + 1 - window.pad_before.*axis - window.pad_after.*axis;
+    window.input.*axis = std::max(least, 1) + pick(0, axis == &Dims::d ? 2 : 8);
+  }
+  return window;
+}
+
+template <class Property>
+void expect_for_all(int samples, Property property) {
+  using namespace rc::detail;
+  const TestResult result = checkTestable(property, TestMetadata{}, TestParams{.seed = 1, .maxSuccess = samples});
+  EXPECT_TRUE(result.is<SuccessResult>()) << rc::toString(result);
+}
+
+TEST(StrideClasses, HoldEachPixelOnceWithTheTapsThatReadIt) {
+  expect_for_all(200, [] {
+    const Window forward = pick_window();
+    std::vector<int> visits(forward.input.volume());
+    for (const StrideClass& part : stride_classes(forward)) {
+      for (int i = 0; i < part.window.output().volume(); ++i) {
+        const Dims at = part.window.output().position(i);
+        RC_ASSERT(forward.input.contains(part.pixel(at)));
+        ++visits[forward.input.number(part.pixel(at))];
+        std::vector<Dims> sources(forward.taps(), all(-1));
+        for (int t = 0; t < part.window.taps(); ++t) {
+          const Dims tap = part.window.filter.position(t);
+          sources.at(forward.filter.number(part.weight_tap(tap))) = part.window.source(at, tap);
+        }
+        for (int t = 0; t < forward.taps(); ++t) {
+          RC_ASSERT(sources[t] == forward.reader(part.pixel(at), forward.filter.position(t)));
+        }
+      }
+    }
+    RC_ASSERT(std::ranges::count(visits, 1) == std::ssize(visits));
+  });
+}
+
+TEST(ConvolutionReference, NoticesOneSlightlyWrongElement) {
+  const auto cpu = open_cpu();
+  const ConvShape shape = same_2d(2, 16, 32, 6, 7);
+  for (const ConvVariant& variant : variants_of(shape, *cpu)) {
+    const ConvProblem problem(shape, variant);
+    const ConvResults right = run(*cpu, problem, Layout::kNatural);
+    for (Matrix ConvResults::* part : {&ConvResults::main, &ConvResults::dbias, &ConvResults::winners}) {
+      ConvResults wrong = right;
+      if ((wrong.*part).values.empty()) continue;
+      (wrong.*part).values[17] += part == &ConvResults::winners ? 1 : 1e-3F;
+      EXPECT_NE(problem.first_fault(wrong), "") << describe(variant);
+    }
+  }
+}
+
+class Convolution : public OnEachTier {};
+SIGNET_ON_EACH_TIER(Convolution);
+
+// SIGNET_CASE narrows the table to the names that contain it.
+TEST_P(Convolution, AgreesWithTheReference) {
+  const char* filter = std::getenv("SIGNET_CASE");
+  for (const ConvCase& conv : convolution_cases()) {
+    if (filter != nullptr && conv.name.find(filter) == std::string::npos) continue;
+    EXPECT_EQ(faults_of(*backend, conv), "");
+  }
+}
+
+TEST_P(Convolution, AgreesOnRandomGeometry) {
+  expect_for_all(GetParam() == Tier::kCpu ? 150 : 12, [&] {
+    const ConvShape shape{pick(1, 3), pick(1, 40), pick(1, 40), pick_window()};
+    RC_ASSERT(faults_of(*backend, {"random", shape, pick(0, 1) == 0 ? Layout::kNatural : Layout::kSlice}) == "");
+  });
+}
+
+TEST_P(Convolution, GivesTheSameBitsTwice) {
+  const ConvShape shape = same_2d(3, 16, 32, 14, 18);
+  for (const ConvVariant& variant : variants_of(shape, *backend)) {
+    const ConvProblem problem(shape, variant);
+    ConvTrial trial(*backend, problem);
+    trial.run();
+    const ConvResults first = trial.results();
+    trial.run();
+    EXPECT_TRUE(same_bits(first, trial.results())) << describe(variant);
+  }
+}
+
+// What only the CPU has. The emulator's program skips it, so that it runs once.
+class CpuConvolution : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (tiers_under_test().front() != Tier::kCpu) GTEST_SKIP() << "the CPU is not under test";
+  }
+  void TearDown() override {
+    omp_set_num_threads(threads_);
+    hwy::SetSupportedTargetsForTest(0);
+  }
+
+ private:
+  int threads_ = omp_get_max_threads();
+};
+
+TEST_F(CpuConvolution, GivesTheSameBitsOnAnyNumberOfThreads) {
+  for (const ConvCase& conv : convolution_cases()) {
+    for (const ConvVariant& variant : variants_of(conv.shape, *open_cpu())) {
+      const ConvProblem problem(conv.shape, variant);
+      const auto run_on = [&](int threads) {
+        omp_set_num_threads(threads);
+        return run(*open_cpu(), problem, conv.layout);
+      };
+      const ConvResults alone = run_on(1);
+      EXPECT_TRUE(same_bits(alone, run_on(2)) && same_bits(alone, run_on(3))) << conv.name << ", " << describe(variant);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace signet::testing

@@ -1,0 +1,245 @@
+#include "tests/reference/convolution_problem.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <random>
+
+namespace signet::testing {
+namespace {
+
+using namespace kernels;
+
+// A sum in float64, and how far from it a sound float32 computation may land.
+class Sum {
+ public:
+  void add(double term) {
+    value_ += term;
+    magnitude_ += std::abs(term);
+    ++terms_;
+  }
+
+  double value() const { return value_; }
+
+  // In any order, rounding errors of random sign stay within a few units of the terms' magnitude. Tensor cores
+  // truncate, which adds a drift that grows with the root of their number. bf16 then keeps 8 bits.
+  double tolerance(DType result) const {
+    const double summing = 0x1p-24 * (16 + std::sqrt(terms_) / 4) * magnitude_;
+    return result == DType::kBfloat16 ? summing + 0x1p-8 * (std::abs(value_) + summing) : summing;
+  }
+
+ private:
+  double value_ = 0, magnitude_ = 0, terms_ = 0;
+};
+
+struct Pixel {
+  Index sample;
+  Dims at;
+};
+
+Pixel locate(Index row, Dims size) { return {row / size.volume(), size.position(row % size.volume())}; }
+Index row_of(Pixel pixel, Dims size) { return pixel.sample * size.volume() + size.number(pixel.at); }
+Window pool_of(const ConvShape& shape) { return fused_pool_window(shape.window.output()); }
+
+Dims pooled_size(const ConvShape& shape) { return shape.window.output() / pool_of(shape).stride; }
+
+double output_gradient(const ConvProblem& problem, Pixel pixel, int filter) {
+  if (!problem.variant.pooled) return problem.dy.at(row_of(pixel, problem.shape.window.output()), filter);
+  const Dims block = pool_of(problem.shape).filter;
+  const Dims size = pooled_size(problem.shape);
+  if (!size.contains(pixel.at / block)) return 0;
+  const Index row = row_of({pixel.sample, pixel.at / block}, size);
+  return problem.winners.at(row, filter) == block.number(pixel.at % block) ? problem.dy.at(row, filter) : 0;
+}
+
+Sum forward(const ConvProblem& problem, Pixel output, int filter) {
+  const Window& window = problem.shape.window;
+  Sum sum;
+  for (int tap = 0; tap < window.taps(); ++tap) {
+    const Dims source = window.source(output.at, window.filter.position(tap));
+    if (!window.input.contains(source)) continue;
+    const Index row = row_of({output.sample, source}, window.input);
+    for (int channel = 0; channel < problem.shape.in_channels; ++channel) {
+      sum.add(double{problem.x.at(row, channel)} * problem.w.at(filter * window.taps() + tap, channel));
+    }
+  }
+  if (problem.variant.bias) sum.add(problem.bias.at(0, filter));
+  return sum;
+}
+
+Sum data_gradient(const ConvProblem& problem, Pixel input, int channel) {
+  const Window& window = problem.shape.window;
+  Sum sum;
+  for (int tap = 0; tap < window.taps(); ++tap) {
+    const Dims reader = window.reader(input.at, window.filter.position(tap));
+    if (!window.output().contains(reader)) continue;
+    for (int filter = 0; filter < problem.shape.out_channels; ++filter) {
+      sum.add(output_gradient(problem, {input.sample, reader}, filter) *
+              problem.w.at(filter * window.taps() + tap, channel));
+    }
+  }
+  if (problem.variant.bias) sum.add(problem.bias.at(0, channel));
+  return sum;
+}
+
+template <class Visit>
+void for_each_output(const ConvShape& shape, Visit visit) {
+  const Dims size = shape.window.output();
+  for (int sample = 0; sample < shape.batch; ++sample) {
+    for (int d = 0; d < size.d; ++d) {
+      for (int h = 0; h < size.h; ++h) {
+        for (int w = 0; w < size.w; ++w) visit(Pixel{sample, {d, h, w}});
+      }
+    }
+  }
+}
+
+Sum weight_gradient(const ConvProblem& problem, int filter, Dims tap, int channel) {
+  const Window& window = problem.shape.window;
+  Sum sum;
+  for_each_output(problem.shape, [&](Pixel output) {
+    const Dims source = window.source(output.at, tap);
+    if (!window.input.contains(source)) return;
+    sum.add(output_gradient(problem, output, filter) *
+            problem.x.at(row_of({output.sample, source}, window.input), channel));
+  });
+  return sum;
+}
+
+Sum bias_gradient(const ConvProblem& problem, int filter) {
+  Sum sum;
+  for_each_output(problem.shape, [&](Pixel output) { sum.add(output_gradient(problem, output, filter)); });
+  return sum;
+}
+
+double epilogue(const ConvProblem& problem, double sum, Index row, int channel) {
+  const ConvVariant& variant = problem.variant;
+  const double y = std::min<double>(sum > 0 ? sum : sum * variant.activation.slope, variant.activation.ceiling);
+  if (!variant.gate) return y;
+  const double below = problem.gate.at(row, channel);
+  if (below <= 0) return y * variant.gate->slope;
+  return below < variant.gate->ceiling ? y : 0;
+}
+
+std::string compare(double got, double wanted, double tolerance) {
+  if (std::abs(got - wanted) <= tolerance) return {};
+  return fmt::format("is {}, but should be within {:.2g} of {}", got, tolerance, wanted);
+}
+
+// Any tap may win that rounding could have made the largest, but not one that equals an earlier tap.
+std::string judge_pooled(const ConvProblem& problem, const ConvResults& results, Index row, int filter) {
+  const Window pool = pool_of(problem.shape);
+  const Pixel pooled = locate(row, pooled_size(problem.shape));
+  std::array<double, 4> taps{};
+  double best = 0;
+  double tolerance = 0;
+  for (int tap = 0; tap < pool.taps(); ++tap) {
+    const Sum sum = forward(problem, {pooled.sample, pool.source(pooled.at, pool.filter.position(tap))}, filter);
+    taps[tap] = sum.value();
+    best = std::max(best, sum.value());
+    tolerance = std::max(tolerance, sum.tolerance(problem.variant.result));
+  }
+  const float y = results.main.at(row, filter);
+  if (problem.variant.winners) {
+    const int winner = results.winners.at(row, filter);
+    const bool none = winner == kNoWinner && y == 0;
+    const bool sound = winner < pool.taps() && y > 0 && taps[winner] >= best - 2 * tolerance &&
+                       std::ranges::find(taps, taps[winner]) == taps.begin() + winner;
+    if (!none && !sound) {
+      return fmt::format("is {} with winner {}, among {}, {}, {} and {}", y, winner, taps[0], taps[1], taps[2],
+                         taps[3]);
+    }
+  }
+  return compare(y, best, tolerance);
+}
+
+std::string judge(const ConvProblem& problem, const ConvResults& results, Index row, int channel) {
+  const Window& window = problem.shape.window;
+  Sum sum;
+  if (problem.variant.pass == ConvPass::kForward) {
+    if (problem.variant.pooled) return judge_pooled(problem, results, row, channel);
+    sum = forward(problem, locate(row, window.output()), channel);
+  } else if (problem.variant.pass == ConvPass::kDataGradient) {
+    sum = data_gradient(problem, locate(row, window.input), channel);
+  } else {
+    sum = weight_gradient(problem, row / window.taps(), window.filter.position(row % window.taps()), channel);
+  }
+  return compare(results.main.at(row, channel), epilogue(problem, sum.value(), row, channel),
+                 sum.tolerance(problem.variant.result));
+}
+
+// Checks every element if that takes few enough products, and otherwise both ends and a random sample.
+template <class Judge>
+std::string find_fault(const char* name, const Matrix& result, double products, Judge judge_element) {
+  constexpr double kAffordableProducts = 1e8;
+  const Index size = std::ssize(result.values);
+  const Index checks = std::min<double>(size, 16 + size * kAffordableProducts / products);
+  const Index first_nan =
+      std::ranges::find_if(result.values, [](float value) { return std::isnan(value); }) - result.values.begin();
+  std::mt19937_64 random(1);
+  for (Index i = 0; i < checks; ++i) {
+    Index at = i;
+    if (checks < size && i > 0) at = i == 1 ? std::min(first_nan, size - 1) : random() % size;
+    const Index row = at / result.channels;
+    const int channel = at % result.channels;
+    const std::string fault = judge_element(row, channel);
+    if (!fault.empty()) return fmt::format("{} at row {}, channel {} {}", name, row, channel, fault);
+  }
+  return {};
+}
+
+template <class Draw>
+Matrix draw_matrix(Index rows, int channels, Draw draw) {
+  Matrix matrix{rows, channels, std::vector<float>(rows * channels)};
+  std::ranges::generate(matrix.values, draw);
+  return matrix;
+}
+
+}  // namespace
+
+ConvProblem::ConvProblem(const ConvShape& of_shape, const ConvVariant& of_variant, std::uint64_t seed)
+    : shape(of_shape), variant(of_variant) {
+  std::mt19937_64 random(seed);
+  const auto uniform = [&] { return static_cast<float>(random() >> 40) * 0x1p-23F - 1; };
+  const auto operand = [&] {
+    return variant.operands == DType::kFloat32 ? uniform() : to_float(to_bfloat16(uniform()));
+  };
+  const auto quarter = [&] { return std::round(uniform() * 4) / 4; };  // lands on an activation's corners
+  const auto winner = [&] { return std::array<float, 5>{0, 1, 2, 3, kNoWinner}[random() % 5]; };
+
+  if (variant.pass != ConvPass::kDataGradient) x = draw_matrix(shape.input_pixels(), shape.in_channels, operand);
+  if (variant.pass != ConvPass::kWeightGradient) {
+    w = draw_matrix(shape.weight_rows(), shape.in_channels, operand);
+    if (variant.bias) bias = draw_matrix(1, result_channels(), uniform);
+    if (variant.gate) gate = draw_matrix(result_rows(), result_channels(), quarter);
+  }
+  if (variant.pass != ConvPass::kForward) {
+    const Index rows = variant.pooled ? shape.batch * pooled_size(shape).volume() : shape.output_pixels();
+    dy = draw_matrix(rows, shape.out_channels, operand);
+    if (variant.pooled) winners = draw_matrix(rows, shape.out_channels, winner);
+  }
+}
+
+Index ConvProblem::result_rows() const {
+  if (variant.pass == ConvPass::kWeightGradient) return shape.weight_rows();
+  if (variant.pass == ConvPass::kDataGradient) return shape.input_pixels();
+  return variant.pooled ? shape.batch * pooled_size(shape).volume() : shape.output_pixels();
+}
+
+int ConvProblem::result_channels() const {
+  return variant.pass == ConvPass::kForward ? shape.out_channels : shape.in_channels;
+}
+
+std::string ConvProblem::first_fault(const ConvResults& results) const {
+  std::string fault = find_fault("the result", results.main, shape.flops() / 2,
+                                 [&](Index row, int channel) { return judge(*this, results, row, channel); });
+  if (!fault.empty()) return fault;
+  return find_fault("dbias", results.dbias, shape.output_pixels() * shape.out_channels, [&](Index, int filter) {
+    const Sum sum = bias_gradient(*this, filter);
+    return compare(results.dbias.at(0, filter), sum.value(), sum.tolerance(DType::kFloat32));
+  });
+}
+
+}  // namespace signet::testing

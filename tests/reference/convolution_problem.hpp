@@ -1,0 +1,42 @@
+// Random operands for one pass of a convolution, and the plain float64 definition of its result.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tests/reference/convolution_cases.hpp"
+
+namespace signet::testing {
+
+// A tensor on the host, without padding. What a variant does not have is empty.
+struct Matrix {
+  kernels::Index rows = 0;
+  int channels = 0;
+  std::vector<float> values;
+
+  float at(kernels::Index row, int channel) const { return values[row * channels + channel]; }
+};
+
+struct ConvResults {
+  Matrix main;  // y, dx or dw
+  Matrix dbias;
+  Matrix winners;
+};
+
+struct ConvProblem {
+  ConvProblem(const kernels::ConvShape& of_shape, const ConvVariant& of_variant, std::uint64_t seed = 1);
+
+  kernels::Index result_rows() const;
+  int result_channels() const;
+
+  // Holds each element to a bound of its own, and describes the first that is outside it; empty if none is.
+  // Of a large result it looks for NaN everywhere, and recomputes a sample.
+  std::string first_fault(const ConvResults& results) const;
+
+  kernels::ConvShape shape;
+  ConvVariant variant;
+  Matrix x, w, dy, bias, gate, winners;  // exact in the variant's type
+};
+
+}  // namespace signet::testing
