@@ -11,6 +11,8 @@ include(cmake/folder.cmake)
 
 # From the bottom up: each folder may use only those before it.
 add_subdirectory(kernels)
+add_subdirectory(io)
+add_subdirectory(weights)
 
 if(SIGNET_TESTS)
   enable_testing()

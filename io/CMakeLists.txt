@@ -1,0 +1,9 @@
+find_package(fmt REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+pkg_check_modules(IoLibraries REQUIRED IMPORTED_TARGET
+                  stb libexif libavcodec libavformat libavutil libswscale libutf8proc libxxhash)
+find_library(CSV_LIBRARY csv REQUIRED)
+
+signet_folder(io)
+target_link_libraries(signet_io PRIVATE PkgConfig::IoLibraries ${CSV_LIBRARY} fmt::fmt OpenMP::OpenMP_CXX)
+set_source_files_properties(resize.cpp PROPERTIES COMPILE_OPTIONS -O3) # -O2 does not vectorize its loops

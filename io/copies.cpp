@@ -1,0 +1,122 @@
+#include "io/copies.hpp"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
+#include "io/file.hpp"
+#include "io/names.hpp"
+
+namespace signet::io {
+namespace {
+
+namespace fs = std::filesystem;
+using Hash = std::pair<std::uint64_t, std::uint64_t>;
+
+constexpr Hash kNoHash{};
+
+// A file that cannot be read has none. It is named later, when it is decoded.
+Hash hash_of(const fs::path& path) {
+  constexpr std::size_t kBlockBytes = 1 << 20;
+  try {
+    InputFile file(path);
+    Hash hash;
+    std::string block;
+    for (std::size_t left = file.size(); left > 0; left -= block.size()) {
+      block.resize(std::min(left, kBlockBytes));
+      file.read(block.data(), block.size());
+      const XXH128_hash_t next = XXH3_128bits_withSeed(block.data(), block.size(), hash.first);
+      hash = {next.low64, next.high64};
+    }
+    return hash;
+  } catch (const FileError&) {
+    return kNoHash;
+  }
+}
+
+// Only a file that shares its size with another is read.
+void mark_twins(std::vector<Sample>& samples) {
+  std::vector<std::uintmax_t> sizes(samples.size());
+#pragma omp parallel for schedule(dynamic, 64)
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    std::error_code ignored;
+    sizes[i] = fs::file_size(samples[i].path, ignored);
+  }
+  std::unordered_map<std::uintmax_t, int> files_of_size;
+  for (const std::uintmax_t size : sizes) ++files_of_size[size];
+
+  std::vector<Hash> hashes(samples.size(), kNoHash);
+#pragma omp parallel for schedule(dynamic, 16)
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    if (files_of_size.at(sizes[i]) > 1) hashes[i] = hash_of(samples[i].path);
+  }
+  std::map<Hash, int> first_with_hash;
+  for (int i = 0; i < std::ssize(samples); ++i) {
+    if (hashes[i] == kNoHash) continue;
+    const int first = first_with_hash.try_emplace(hashes[i], i).first->second;
+    if (first != i) samples[i].twins = samples[first].twins = first + 1;
+  }
+}
+
+// The original usually has the shorter path: not "Copy of a.jpg", "a (1).jpg" or "backup/a.jpg".
+bool is_better_to_keep(const Sample& a, const Sample& b) {
+  if (a.part != b.part) return a.part > b.part;
+  return std::tuple(a.source, a.path.native().size()) < std::tuple(b.source, b.path.native().size());
+}
+
+std::string both(const Sample& copy, const Sample& original) {
+  return fmt::format("{} (the same as {})", copy.path.native(), original.path.native());
+}
+
+}  // namespace
+
+void drop_copies_within_classes(DataSet& data) {
+  mark_twins(data.samples);
+  std::map<std::pair<int, int>, Sample*> kept;  // for each set of twins and class
+  for (Sample& sample : data.samples) {
+    if (sample.twins == 0) continue;
+    Sample*& best = kept[{sample.twins, sample.label}];
+    if (best == nullptr || is_better_to_keep(sample, *best)) best = &sample;
+  }
+
+  std::vector<std::size_t> dropped;
+  std::vector<std::string> copies, conflicts;
+  for (std::size_t i = 0; i < data.samples.size(); ++i) {
+    const Sample& sample = data.samples[i];
+    if (sample.twins == 0) continue;
+    Sample& best = *kept.at({sample.twins, sample.label});
+    const Sample& in_first_class = *kept.lower_bound({sample.twins, 0})->second;
+    if (&sample != &best) {
+      if (best.signer.empty()) best.signer = sample.signer;
+      dropped.push_back(i);
+      copies.push_back(both(sample, best));
+    } else if (&sample != &in_first_class) {
+      conflicts.push_back(both(sample, in_first_class));
+    }
+  }
+  if (!copies.empty()) data.notes.push_back("Left out as exact copies: " + some_of(copies, 1));
+  if (!conflicts.empty()) data.notes.push_back("Filed under more than one class: " + some_of(conflicts, 1));
+  drop_samples(data, dropped);
+}
+
+void drop_copies_across_parts(DataSet& data) {
+  std::unordered_map<int, Part> home;
+  for (const Sample& sample : data.samples) home[sample.twins] = std::max(home[sample.twins], sample.part);
+
+  std::vector<std::size_t> dropped;
+  std::vector<std::string> copies;
+  for (std::size_t i = 0; i < data.samples.size(); ++i) {
+    const Sample& sample = data.samples[i];
+    if (sample.twins == 0 || sample.part == home[sample.twins]) continue;
+    dropped.push_back(i);
+    copies.push_back(sample.path);
+  }
+  if (!copies.empty()) data.notes.push_back("Left out as exact copies of held-out files: " + some_of(copies));
+  drop_samples(data, dropped);
+}
+
+}  // namespace signet::io

@@ -1,0 +1,48 @@
+// A data set is an index of labelled files. Nothing here decodes them. docs/data.md describes the layouts.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace signet::io {
+
+// Of two copies of a file, the one in the later part is kept, so that a published test set stays whole.
+enum class Part { kUnassigned, kTrain, kVal, kTest };
+
+// "", "train", "val" or "test".
+std::string_view name_of(Part part);
+// Also knows other spellings, such as "Validation". kUnassigned for any other word.
+Part part_named(std::string_view name);
+
+struct Sample {
+  std::filesystem::path path;
+  int label = 0;       // a position in DataSet::classes
+  std::string signer;  // empty if unknown
+  int source = 0;      // which of the merged sets it came from
+  Part part = Part::kUnassigned;
+  int twins = 0;  // if not 0, a number that it shares with the files that have the same bytes
+};
+
+struct DataSet {
+  std::vector<std::string> classes;  // sorted, each with at least one sample
+  std::vector<Sample> samples;
+  std::vector<std::string> notes;  // for the user: what each step left out or found amiss
+};
+
+// Merges sets, each of which is a folder or a CSV file. Within a class, only one copy of a file is kept.
+DataSet index_data(std::span<const std::filesystem::path> sources);
+
+// The files among `inputs`, and those under the folders among them that may be photos.
+std::vector<std::filesystem::path> list_photos(std::span<const std::filesystem::path> inputs);
+
+// Removes the samples at these positions, and any class that is left empty. The rest keep their order.
+void drop_samples(DataSet& data, std::span<const std::size_t> positions);
+
+// Writes path, label, signer and split. index_data reads the file back as the same classes and samples.
+void write_split_csv(const std::filesystem::path& path, const DataSet& data);
+
+}  // namespace signet::io

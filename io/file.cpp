@@ -1,0 +1,97 @@
+#include "io/file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <random>
+#include <system_error>
+
+namespace signet::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_with_errno(const fs::path& path, std::string_view action) {
+  const std::string reason = std::generic_category().message(errno);
+  throw FileError(path, fmt::format("cannot be {}: {}", action, reason));
+}
+
+void require_regular(const fs::path& path, const struct stat& status) {
+  if (S_ISDIR(status.st_mode)) throw FileError(path, "is a folder, not a file");
+  if (!S_ISREG(status.st_mode)) throw FileError(path, "is a pipe or a device, not a regular file");
+}
+
+bool write_all(const Descriptor& file, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(file.number(), bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.remove_prefix(written);
+  }
+  return true;
+}
+
+}  // namespace
+
+FileError::FileError(const fs::path& path, std::string_view cause)
+    : std::runtime_error(fmt::format("{}: {}", path.native(), cause)) {}
+
+FileError::FileError(const fs::path& path, std::size_t line, std::string_view cause)
+    : FileError(path, fmt::format("line {}: {}", line, cause)) {}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+// Without O_NONBLOCK, opening a pipe waits for a writer.
+InputFile::InputFile(const fs::path& path)
+    : path_(path), descriptor_(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)) {
+  struct stat status{};
+  if (descriptor_.number() < 0 || fstat(descriptor_.number(), &status) != 0) fail_with_errno(path, "read");
+  require_regular(path, status);
+  size_ = status.st_size;
+}
+
+void InputFile::read(void* destination, std::size_t bytes) {
+  for (std::size_t done = 0; done < bytes;) {
+    const ssize_t count = ::read(descriptor_.number(), static_cast<char*>(destination) + done, bytes - done);
+    if (count == 0) throw FileError(path_, "is cut off");
+    if (count < 0 && errno != EINTR) fail_with_errno(path_, "read");
+    if (count > 0) done += count;
+  }
+}
+
+std::string read_file(const fs::path& path, std::size_t limit) {
+  InputFile file(path);
+  if (file.size() > limit) {
+    throw FileError(path, fmt::format("has {} bytes, more than the limit of {}", file.size(), limit));
+  }
+  std::string bytes(file.size(), '\0');
+  file.read(bytes.data(), bytes.size());
+  return bytes;
+}
+
+void write_file(const fs::path& path, std::span<const std::string_view> parts) {
+  struct stat old{};
+  const bool replaces = stat(path.c_str(), &old) == 0;
+  if (replaces) require_regular(path, old);
+  const fs::path target = replaces ? fs::canonical(path) : path;  // a link keeps pointing at the file
+  const fs::path temporary = target.parent_path() / fmt::format(".signet-{:08x}.tmp", std::random_device()());
+
+  const mode_t mode = replaces ? old.st_mode & 0777 : 0666;
+  const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (file.number() < 0) fail_with_errno(path, "written");
+
+  bool written = true;
+  for (const std::string_view part : parts) written = written && write_all(file, part);
+  if (written && fsync(file.number()) == 0 && rename(temporary.c_str(), target.c_str()) == 0) return;
+
+  const int cause = errno;
+  unlink(temporary.c_str());
+  errno = cause;
+  fail_with_errno(path, "written");
+}
+
+}  // namespace signet::io

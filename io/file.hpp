@@ -1,0 +1,63 @@
+// Reading and writing whole files, with errors that name the file.
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace signet::io {
+
+// Its message is "path: cause".
+class FileError : public std::runtime_error {
+ public:
+  FileError(const std::filesystem::path& path, std::string_view cause);
+  FileError(const std::filesystem::path& path, std::size_t line, std::string_view cause);
+};
+
+// Owns a file descriptor, which is negative if the file could not be opened.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
+// A regular file, read from its start. Folders, pipes and devices are refused, so no read waits for ever.
+class InputFile {
+ public:
+  explicit InputFile(const std::filesystem::path& path);
+
+  std::size_t size() const { return size_; }
+  // Reads exactly the next `bytes` bytes.
+  void read(void* destination, std::size_t bytes);
+
+ private:
+  std::filesystem::path path_;
+  Descriptor descriptor_;
+  std::size_t size_ = 0;
+};
+
+// A file of more than `limit` bytes is refused unread.
+std::string read_file(const std::filesystem::path& path, std::size_t limit);
+
+// Writes the parts, one after another, under a temporary name, syncs them and renames the file. Whatever fails,
+// `path` holds either all that it held before or all of the parts.
+void write_file(const std::filesystem::path& path, std::span<const std::string_view> parts);
+
+template <std::convertible_to<std::string_view>... Parts>
+void write_file(const std::filesystem::path& path, const Parts&... parts) {
+  write_file(path, std::array<std::string_view, sizeof...(Parts)>{parts...});
+}
+
+}  // namespace signet::io

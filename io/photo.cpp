@@ -1,0 +1,113 @@
+#include "io/photo.hpp"
+
+#include <fmt/core.h>
+#include <stb_image.h>
+#include <stb_image_write.h>
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+
+#include "io/file.hpp"
+#include "io/photo_ffmpeg.hpp"
+#include "io/photo_header.hpp"
+
+namespace signet::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::optional<Photo> decode_with_stb(std::string_view bytes) {
+  Photo photo;
+  const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels(
+      stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()), static_cast<int>(bytes.size()),
+                            &photo.width, &photo.height, nullptr, 3),
+      stbi_image_free);
+  if (!pixels) return std::nullopt;
+  photo.rgb.assign(pixels.get(), pixels.get() + std::size_t{3} * photo.width * photo.height);
+  return photo;
+}
+
+// EXIF's eight orientations are the eight ways to mirror the stored axes and then swap them.
+Photo upright(Photo stored, int orientation) {
+  if (orientation == 1) return stored;
+  const bool mirror_x = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
+  const bool mirror_y = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  const bool swap_axes = orientation >= 5;
+
+  Photo photo{stored.width, stored.height, std::vector<std::uint8_t>(stored.rgb.size())};
+  if (swap_axes) std::swap(photo.width, photo.height);
+  const std::uint8_t* pixel = stored.rgb.data();
+  for (int y = 0; y < stored.height; ++y) {
+    for (int x = 0; x < stored.width; ++x, pixel += 3) {
+      std::size_t column = mirror_x ? stored.width - 1 - x : x;
+      std::size_t row = mirror_y ? stored.height - 1 - y : y;
+      if (swap_axes) std::swap(column, row);
+      std::copy_n(pixel, 3, &photo.rgb[3 * (row * photo.width + column)]);
+    }
+  }
+  return photo;
+}
+
+Photo decode(std::string_view bytes) {
+  const PhotoHeader header = read_photo_header(bytes);
+  if (header.format == PhotoFormat::kUnknown) throw std::runtime_error(why_not_a_photo(bytes));
+  if (header.height > 0 && header.width > kMaxPhotoPixels / header.height) {
+    throw std::runtime_error(
+        fmt::format("has {}x{} pixels, more than the limit of {}", header.width, header.height, kMaxPhotoPixels));
+  }
+  if (header.cut_off) throw std::runtime_error("is cut off: the file ends before the photo does");
+
+  std::optional<Photo> photo = header.suits_stb ? decode_with_stb(bytes) : std::nullopt;
+  if (!photo) photo = decode_with_ffmpeg(bytes, header.format);
+  return upright(std::move(*photo), header.orientation);
+}
+
+}  // namespace
+
+Photo read_photo(const fs::path& path) {
+  const std::string bytes = read_file(path, kMaxPhotoFileBytes);
+  try {
+    return decode(bytes);
+  } catch (const std::runtime_error& error) {
+    throw FileError(path, error.what());
+  } catch (const std::bad_alloc&) {
+    throw FileError(path, "does not fit in memory");
+  }
+}
+
+void write_png(const fs::path& path, const Photo& photo) {
+  std::string png;
+  const auto append = [](void* text, void* bytes, int count) {
+    static_cast<std::string*>(text)->append(static_cast<const char*>(bytes), count);
+  };
+  if (photo.rgb.empty() || photo.rgb.size() != std::size_t{3} * photo.width * photo.height ||
+      stbi_write_png_to_func(append, &png, photo.width, photo.height, 3, photo.rgb.data(), 0) == 0) {
+    throw FileError(path,
+                    fmt::format("cannot encode {} bytes as {}x{} pixels", photo.rgb.size(), photo.width, photo.height));
+  }
+  write_file(path, png);
+}
+
+std::vector<Problem> load_photos(std::span<const fs::path> paths, int width, int height, std::span<std::uint8_t> out) {
+  const std::size_t photo_bytes = out.empty() ? 0 : std::size_t{3} * width * height;
+  if (out.size() != paths.size() * photo_bytes) throw std::invalid_argument("load_photos: `out` has the wrong size");
+
+  std::vector<Problem> problems;
+#pragma omp parallel for schedule(dynamic)
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    const std::span<std::uint8_t> place = out.subspan(i * photo_bytes, photo_bytes);
+    try {
+      const Photo photo = read_photo(paths[i]);
+      if (!place.empty()) resize(photo, width, height, place);
+    } catch (const std::exception& error) {
+      std::ranges::fill(place, 0);
+#pragma omp critical
+      problems.push_back({i, error.what()});
+    }
+  }
+  std::ranges::sort(problems, {}, &Problem::index);
+  return problems;
+}
+
+}  // namespace signet::io

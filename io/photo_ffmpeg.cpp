@@ -1,0 +1,119 @@
+#include "io/photo_ffmpeg.hpp"
+
+extern "C" {
+#include <libavformat/avformat.h>
+#include <libavutil/imgutils.h>
+}
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "io/ffmpeg.hpp"
+
+namespace signet::io {
+namespace {
+
+using ffmpeg::check;
+using ffmpeg::Handle;
+using ffmpeg::own;
+
+constexpr const char* kFailure = "cannot be decoded";
+
+AVCodecID codec_of(PhotoFormat format) {
+  switch (format) {
+    case PhotoFormat::kJpeg:
+      return AV_CODEC_ID_MJPEG;
+    case PhotoFormat::kPng:
+      return AV_CODEC_ID_PNG;
+    case PhotoFormat::kWebp:
+      return AV_CODEC_ID_WEBP;
+    case PhotoFormat::kBmp:
+      return AV_CODEC_ID_BMP;
+    case PhotoFormat::kGif:
+      return AV_CODEC_ID_GIF;
+    case PhotoFormat::kTiff:
+      return AV_CODEC_ID_TIFF;
+    case PhotoFormat::kPnm:
+      return AV_CODEC_ID_PPM;
+    case PhotoFormat::kUnknown:
+      break;
+  }
+  return AV_CODEC_ID_NONE;
+}
+
+Handle<AVFrame> decode(std::string_view bytes, AVCodecID codec) {
+  const auto decoder = own(avcodec_alloc_context3(avcodec_find_decoder(codec)));
+  decoder->max_pixels = kMaxPhotoPixels;
+  decoder->err_recognition = AV_EF_EXPLODE;  // fail on damage instead of painting over it
+  decoder->flags |= AV_CODEC_FLAG_BITEXACT;
+  decoder->idct_algo = FF_IDCT_SIMPLE;
+  check(avcodec_open2(decoder.get(), nullptr, nullptr), kFailure);
+
+  const auto packet = own(av_packet_alloc());
+  check(av_new_packet(packet.get(), static_cast<int>(bytes.size())), kFailure);
+  std::memcpy(packet->data, bytes.data(), bytes.size());
+
+  auto frame = own(av_frame_alloc());
+  int status = avcodec_send_packet(decoder.get(), packet.get());
+  if (status >= 0) status = avcodec_receive_frame(decoder.get(), frame.get());
+  if (status == AVERROR(EINVAL)) {
+    throw std::runtime_error(fmt::format("is damaged, or has more than the limit of {} pixels", kMaxPhotoPixels));
+  }
+  if (status == AVERROR(EAGAIN)) throw std::runtime_error("is damaged, or of a rare kind that cannot be decoded");
+  check(status, kFailure);
+  return frame;
+}
+
+// The scaler takes JPEG's full range from the pixel format, and its default matrix, BT.601, is that of all these
+// formats.
+Photo to_rgb(const AVFrame& frame) {
+  constexpr int kExact = SWS_BILINEAR | SWS_FULL_CHR_H_INT | SWS_ACCURATE_RND | SWS_BITEXACT;
+  const Handle<SwsContext> scaler(sws_getContext(frame.width, frame.height, static_cast<AVPixelFormat>(frame.format),
+                                                 frame.width, frame.height, AV_PIX_FMT_RGB24, kExact, nullptr, nullptr,
+                                                 nullptr));
+  if (!scaler) throw std::runtime_error("has pixels of a kind that cannot be turned into RGB");
+
+  const auto padded = own(av_frame_alloc());  // the scaler may write past the end of a row
+  padded->width = frame.width;
+  padded->height = frame.height;
+  padded->format = AV_PIX_FMT_RGB24;
+  check(av_frame_get_buffer(padded.get(), 0), kFailure);
+  check(sws_scale(scaler.get(), frame.data, frame.linesize, 0, frame.height, padded->data, padded->linesize), kFailure);
+
+  const int row_bytes = 3 * frame.width;
+  Photo photo{frame.width, frame.height, std::vector<std::uint8_t>(static_cast<std::size_t>(row_bytes) * frame.height)};
+  av_image_copy_plane(photo.rgb.data(), row_bytes, padded->data[0], padded->linesize[0], row_bytes, frame.height);
+  return photo;
+}
+
+}  // namespace
+
+Photo decode_with_ffmpeg(std::string_view bytes, PhotoFormat format) {
+  ffmpeg::silence();
+  return to_rgb(*decode(bytes, codec_of(format)));
+}
+
+std::string why_not_a_photo(std::string_view bytes) {
+  if (bytes.empty()) return "is empty";
+  std::string start(bytes.substr(0, 1 << 16));
+  // These share MP4's container, and would pass for video below.
+  for (const char* brand : {"ftyphei", "ftypmif1", "ftypavif"}) {
+    if (start.find(brand) == 4) return "is a HEIC or AVIF photo, which cannot be read: save it as JPEG or PNG";
+  }
+
+  ffmpeg::silence();
+  const int size = static_cast<int>(start.size());
+  start.append(AVPROBE_PADDING_SIZE, '\0');
+  const AVProbeData probe{.filename = "", .buf = reinterpret_cast<unsigned char*>(start.data()), .buf_size = size};
+  int score = AVPROBE_SCORE_RETRY;  // a weaker match is a guess
+  if (const AVInputFormat* format = av_probe_input_format2(&probe, 1, &score)) {
+    const std::string_view name = format->name;
+    if (!name.ends_with("_pipe")) return "is a video or sound file, not a photo";
+    return fmt::format("is a picture in a format that cannot be read ({}): save it as JPEG or PNG",
+                       name.substr(0, name.rfind('_')));
+  }
+  if (start[start.find_first_not_of(" \t\r\n")] == '<') return "is a web page or other markup, not a photo";
+  return "is not a photo: it is none of JPEG, PNG, WebP, BMP, GIF, TIFF, PGM and PPM";
+}
+
+}  // namespace signet::io

@@ -1,0 +1,212 @@
+#include "io/split.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <set>
+#include <stdexcept>
+
+#include "io/copies.hpp"
+#include "io/names.hpp"
+#include "io/shuffle.hpp"
+
+namespace signet::io {
+namespace {
+
+using Samples = std::vector<Sample*>;
+using Names = std::set<std::string>;
+
+constexpr int kOneIn = 5;                                  // the share of validation
+constexpr int kSignerDraws = 64;                           // of which the nearest to that share is taken
+constexpr std::uint64_t kSplitStream = ~std::uint64_t{1};  // far from the numbers of epochs
+
+std::string listed(const Names& names) {
+  std::vector<std::string> sorted(names.begin(), names.end());
+  std::ranges::stable_sort(sorted, comes_before);
+  return some_of(sorted, 8);
+}
+
+void split_at_random(const Samples& pool, Random& random) {
+  std::map<std::pair<int, int>, Samples> groups;
+  for (Sample* sample : pool) groups[{sample->source, sample->label}].push_back(sample);
+  for (auto& [key, group] : groups) {
+    shuffle(group, random);
+    // A class has a sample on each side, unless it has only one.
+    const std::size_t held_out = group.size() == 2 ? 1 : (group.size() + kOneIn / 2) / kOneIn;
+    for (std::size_t i = 0; i < held_out; ++i) group[i]->part = Part::kVal;
+  }
+}
+
+struct Signer {
+  std::string name;
+  std::int64_t samples = 0;
+  std::map<int, int> samples_of_class;
+};
+
+// Goes through the signers in order, and takes each who brings the share nearer and leaves every class in training.
+// Returns how far the share is off, and the signers.
+std::pair<std::int64_t, Names> draw_signers(const std::vector<const Signer*>& order, std::vector<int> in_training,
+                                            std::int64_t total) {
+  const auto distance = [&](std::int64_t held_out) { return std::abs(kOneIn * held_out - total); };
+  const auto is_spare = [&](const auto& entry) { return in_training[entry.first] > entry.second; };
+  std::int64_t held_out = 0;
+  Names names;
+  for (const Signer* signer : order) {
+    if (held_out > 0 && distance(held_out + signer->samples) >= distance(held_out)) continue;
+    if (!std::ranges::all_of(signer->samples_of_class, is_spare)) continue;
+    for (const auto& [label, count] : signer->samples_of_class) in_training[label] -= count;
+    held_out += signer->samples;
+    names.insert(signer->name);
+  }
+  return {distance(held_out), std::move(names)};
+}
+
+// None, if every signer is needed for some class. Those in `staying` are not considered.
+Names choose_signers(const DataSet& data, const Samples& pool, const Names& staying, Random& random) {
+  std::vector<int> in_training(data.classes.size());
+  for (const Sample& sample : data.samples) in_training[sample.label] += sample.part == Part::kTrain ? 1 : 0;
+
+  std::map<std::string, Signer> signers;
+  for (const Sample* sample : pool) {
+    if (sample->part != Part::kTrain || sample->signer.empty() || staying.contains(sample->signer)) continue;
+    Signer& signer = signers.try_emplace(sample->signer, Signer{sample->signer}).first->second;
+    ++signer.samples;
+    ++signer.samples_of_class[sample->label];
+  }
+  std::vector<const Signer*> order;
+  order.reserve(signers.size());
+  for (const auto& [name, signer] : signers) order.push_back(&signer);
+
+  std::pair<std::int64_t, Names> best{INT64_MAX, {}};
+  for (int draw = 0; draw < kSignerDraws && best.first > kOneIn / 2; ++draw) {
+    shuffle(order, random);
+    auto drawn = draw_signers(order, in_training, std::ssize(pool));
+    if (drawn.first < best.first) best = std::move(drawn);
+  }
+  return best.second;
+}
+
+void hold_out(const Samples& pool, const Names& signers) {
+  for (Sample* sample : pool) {
+    if (signers.contains(sample->signer)) sample->part = Part::kVal;
+  }
+}
+
+Names signers_in(const Samples& samples, Part part) {
+  Names names;
+  for (const Sample* sample : samples) {
+    if (sample->part == part && !sample->signer.empty()) names.insert(sample->signer);
+  }
+  return names;
+}
+
+// The signers whom the user named, as the data spells them.
+Names named_signers(const Samples& pool, const std::vector<std::string>& names) {
+  const Names known = signers_in(pool, Part::kTrain);
+  std::map<std::string, std::string> spellings;
+  for (const std::string& signer : known) spellings[signer_key(signer)] = signer;
+  Names signers;
+  for (const std::string& name : names) {
+    const auto found = spellings.find(signer_key(name));
+    if (found == spellings.end()) {
+      throw std::invalid_argument(fmt::format("'{}' is none of the signers: {}", name, listed(known)));
+    }
+    signers.insert(found->second);
+  }
+  return signers;
+}
+
+// The samples outside the test part, by how they are to be split. All start in training, but for a given val part.
+struct Pools {
+  Samples given, by_signer, at_random;
+};
+
+Pools make_pools(DataSet& data, SplitRule rule) {
+  std::set<int> sources_with_val, sources_with_signers;
+  for (const Sample& sample : data.samples) {
+    if (sample.part == Part::kVal) sources_with_val.insert(sample.source);
+    if (!sample.signer.empty()) sources_with_signers.insert(sample.source);
+  }
+  Pools pools;
+  for (Sample& sample : data.samples) {
+    if (sample.part == Part::kTest) continue;
+    if (rule == SplitRule::kSigner && sample.signer.empty()) {
+      throw std::invalid_argument(fmt::format(
+          "cannot split by signer, as that of {} is unknown: give a signer pattern, or a CSV file with a signer column",
+          sample.path.native()));
+    }
+    const bool is_given = rule == SplitRule::kDefault && sources_with_val.contains(sample.source);
+    const bool by_signer = rule != SplitRule::kRandom && sources_with_signers.contains(sample.source);
+    if (!is_given || sample.part == Part::kUnassigned) sample.part = Part::kTrain;
+    (is_given ? pools.given : by_signer ? pools.by_signer : pools.at_random).push_back(&sample);
+  }
+  return pools;
+}
+
+// A signer who is also in a given split stays on that side.
+std::string split_by_signer(const DataSet& data, const Pools& pools, const SplitOptions& options, Random& random) {
+  hold_out(pools.by_signer, signers_in(pools.given, Part::kVal));
+  hold_out(pools.by_signer, options.val_signers.empty()
+                                ? choose_signers(data, pools.by_signer, signers_in(pools.given, Part::kTrain), random)
+                                : named_signers(pools.by_signer, options.val_signers));
+  const Names held_out = signers_in(pools.by_signer, Part::kVal);
+  if (!held_out.empty()) return fmt::format("by signer ({} held out)", listed(held_out));
+  if (!pools.given.empty() || !pools.at_random.empty()) return "by signer (none held out)";
+  throw std::invalid_argument(fmt::format(
+      "cannot split by signer, as each signer ({}) is the only one of some class: add signers, or split at random",
+      listed(signers_in(pools.by_signer, Part::kTrain))));
+}
+
+void check_classes(DataSet& data, Part part, std::string_view purpose) {
+  std::vector<bool> present(data.classes.size());
+  for (const Sample& sample : data.samples) present[sample.label] = present[sample.label] || sample.part == part;
+  std::vector<std::string> absent;
+  for (std::size_t label = 0; label < present.size(); ++label) {
+    if (!present[label]) absent.push_back(data.classes[label]);
+  }
+  if (absent.size() == present.size()) {
+    throw std::invalid_argument(fmt::format("the split leaves nothing for {}, of {} distinct files in {} classes",
+                                            purpose, data.samples.size(), data.classes.size()));
+  }
+  if (!absent.empty())
+    data.notes.push_back(fmt::format("Classes with nothing for {}: {}", purpose, some_of(absent, 8)));
+}
+
+void note_shared_signers(DataSet& data) {
+  Names training, shared;
+  for (const Sample& sample : data.samples) {
+    if (sample.part == Part::kTrain && !sample.signer.empty()) training.insert(sample.signer);
+  }
+  for (const Sample& sample : data.samples) {
+    if (sample.part != Part::kTrain && training.contains(sample.signer)) shared.insert(sample.signer);
+  }
+  if (shared.empty()) return;
+  data.notes.push_back("Signers both in training and held out, so that new people will score lower: " + listed(shared));
+}
+
+}  // namespace
+
+std::string split(DataSet& data, const SplitOptions& options) {
+  if (options.rule == SplitRule::kRandom && !options.val_signers.empty()) {
+    throw std::invalid_argument("a random split cannot hold out named signers");
+  }
+  const Pools pools = make_pools(data, options.val_signers.empty() ? options.rule : SplitRule::kSigner);
+  Random random(options.seed, kSplitStream);
+  std::vector<std::string> ways;
+  if (!pools.given.empty()) ways.emplace_back("as given");
+  if (!pools.at_random.empty()) {
+    split_at_random(pools.at_random, random);
+    ways.emplace_back("at random");
+  }
+  if (!pools.by_signer.empty()) ways.push_back(split_by_signer(data, pools, options, random));
+
+  drop_copies_across_parts(data);
+  check_classes(data, Part::kTrain, "training");
+  check_classes(data, Part::kVal, "validation");
+  note_shared_signers(data);
+  return fmt::format("{}", fmt::join(ways, " and "));
+}
+
+}  // namespace signet::io
