@@ -28,6 +28,9 @@ if(SIGNET_CUDA AND CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_ARCHITECTURES OFF) # each tier of kernels names its own
   enable_language(CUDA)
   set(CMAKE_CUDA_STANDARD 20)
+  # Debian 12 has CMake 3.25.1, one release short of knowing how to ask nvcc for C++20.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   find_package(CUDAToolkit REQUIRED)
   set(SIGNET_HAS_CUDA ON)
 else()

@@ -11,4 +11,8 @@ target_compile_options(signet_kernels PRIVATE -O3)
 target_link_libraries(signet_kernels PUBLIC fmt::fmt OpenMP::OpenMP_CXX PRIVATE hwy::hwy)
 
 # signet_gpu defines open_cuda(). The tests link a third definition, on the emulator.
-add_subdirectory(no_cuda)
+if(SIGNET_HAS_CUDA)
+  add_subdirectory(cuda)
+else()
+  add_subdirectory(no_cuda)
+endif()

@@ -24,5 +24,6 @@ function(signet_tests folder)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(emulator)
 add_subdirectory(reference)
 signet_tests(kernels EMULATED LIBRARIES signet_reference signet_kernels hwy::hwy)

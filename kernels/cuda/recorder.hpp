@@ -1,15 +1,37 @@
 #pragma once
 
+#include <cstddef>
 #include <cstring>
 #include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
-#include "kernels/cuda/runtime.hpp"
 #include "kernels/scratch.hpp"
+#include "kernels/tier.hpp"
 
 namespace signet::kernels::cuda {
+
+// What the choice of kernels and tiles may depend on.
+struct Card {
+  Tier tier = Tier::kPlainCuda;
+  int multiprocessors = 1;
+  int shared_bytes = 0;  // the most that one block may ask for
+};
+
+struct LaunchShape {
+  int blocks = 1;
+  int threads = 1;
+  int shared_bytes = 0;
+};
+
+struct Launch {
+  std::string name;
+  const void* kernel = nullptr;
+  void (*invoke)(const void* kernel, const void* argument) = nullptr;  // calls the kernel as a host function
+  LaunchShape shape;
+  std::vector<std::byte> argument;
+};
 
 // Collects the launches of one call. They become nodes of a CUDA graph, each after the one before it.
 class Recorder {
@@ -24,9 +46,9 @@ class Recorder {
   void launch(std::string name, void (*kernel)(Argument), LaunchShape shape, const Argument& argument) {
     static_assert(std::is_trivially_copyable_v<Argument> && sizeof(Argument) <= 4096);
     const auto invoke = [](const void* erased, const void* bytes) {
-      Argument copy;
-      std::memcpy(&copy, bytes, sizeof copy);
-      reinterpret_cast<void (*)(Argument)>(const_cast<void*>(erased))(copy);
+      alignas(Argument) std::byte copy[sizeof(Argument)];
+      const void* aligned = std::memcpy(copy, bytes, sizeof copy);
+      reinterpret_cast<void (*)(Argument)>(const_cast<void*>(erased))(*static_cast<const Argument*>(aligned));
     };
     const auto* bytes = reinterpret_cast<const std::byte*>(&argument);
     launches_.push_back(

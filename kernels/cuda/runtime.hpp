@@ -3,32 +3,50 @@
 #pragma once
 
 #include <cstddef>
-#include <string>
+#include <memory>
+#include <span>
 #include <vector>
 
-#include "kernels/tier.hpp"
+#include "kernels/cuda/recorder.hpp"
+#include "kernels/device.hpp"
+
+struct CUstream_st;
 
 namespace signet::kernels::cuda {
 
-// What the choice of kernels and tiles may depend on.
-struct Card {
-  Tier tier = Tier::kPlainCuda;
-  int multiprocessors = 1;
-  int shared_bytes = 0;  // the most that one block may ask for
+struct Node {
+  Launch launch;
+  std::vector<int> after;  // earlier nodes that must finish first
 };
 
-struct LaunchShape {
-  int blocks = 1;
-  int threads = 1;
-  int shared_bytes = 0;
+// Turns calls into launches. A runtime adds memory, copies, and instantiate().
+class CudaDevice : public Device {
+ public:
+  CudaDevice(int index, const Card& card, const std::string& model);
+
+  const Card& card() const { return card_; }
+  const DeviceInfo& info() const final { return info_; }
+
+  bool fuses_pooling(ConvPass pass, const ConvShape& shape, DType operands) const final;
+  CallPlan plan(const Call& call) const final;
+  std::unique_ptr<Executable> build(std::span<const Step> steps) final;
+
+  virtual std::unique_ptr<Executable> instantiate(std::vector<Node> nodes) = 0;
+
+ protected:
+  // Makes this the card of the calling thread.
+  virtual void select() const = 0;
+
+ private:
+  Recorder record(const Call& call, void* scratch) const;
+
+  Card card_;
+  DeviceInfo info_;
 };
 
-struct Launch {
-  std::string name;
-  const void* kernel = nullptr;
-  void (*invoke)(const void* kernel, const void* argument) = nullptr;  // calls the kernel as a host function
-  LaunchShape shape;
-  std::vector<std::byte> argument;
-};
+DeviceInfo describe(int index, const Card& card, const std::string& model);
+
+// The cudaStream_t on which a real GPU queues all its work, for timing it with events.
+CUstream_st* stream_of(const Device& device);
 
 }  // namespace signet::kernels::cuda

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kernels/convolution.hpp"
+#include "kernels/cuda/recorder.hpp"
+
+namespace signet::kernels::cuda {
+
+bool fuses_pooling(const Card& card, ConvPass pass, const ConvShape& shape, DType operands);
+
+}  // namespace signet::kernels::cuda
