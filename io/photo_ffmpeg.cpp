@@ -41,10 +41,17 @@ AVCodecID codec_of(PhotoFormat format) {
   return AV_CODEC_ID_NONE;
 }
 
+// From here on the decoder fails on damage instead of painting over it. Any earlier, it would also fail on metadata
+// that it does not know.
+int start_pixels(AVCodecContext* decoder, AVFrame* frame, int flags) {
+  decoder->err_recognition = AV_EF_EXPLODE;
+  return avcodec_default_get_buffer2(decoder, frame, flags);
+}
+
 Handle<AVFrame> decode(std::string_view bytes, AVCodecID codec) {
   const auto decoder = own(avcodec_alloc_context3(avcodec_find_decoder(codec)));
   decoder->max_pixels = kMaxPhotoPixels;
-  decoder->err_recognition = AV_EF_EXPLODE;  // fail on damage instead of painting over it
+  decoder->get_buffer2 = start_pixels;
   decoder->flags |= AV_CODEC_FLAG_BITEXACT;
   decoder->idct_algo = FF_IDCT_SIMPLE;
   check(avcodec_open2(decoder.get(), nullptr, nullptr), kFailure);
@@ -59,8 +66,7 @@ Handle<AVFrame> decode(std::string_view bytes, AVCodecID codec) {
   if (status == AVERROR(EINVAL)) {
     throw std::runtime_error(fmt::format("is damaged, or has more than the limit of {} pixels", kMaxPhotoPixels));
   }
-  if (status == AVERROR(EAGAIN)) throw std::runtime_error("is damaged, or of a rare kind that cannot be decoded");
-  check(status, kFailure);
+  check(status, "is damaged, or of a rare kind that cannot be decoded");
   return frame;
 }
 
@@ -108,7 +114,7 @@ std::string why_not_a_photo(std::string_view bytes) {
   int score = AVPROBE_SCORE_RETRY;  // a weaker match is a guess
   if (const AVInputFormat* format = av_probe_input_format2(&probe, 1, &score)) {
     const std::string_view name = format->name;
-    if (!name.ends_with("_pipe")) return "is a video or sound file, not a photo";
+    if (!name.ends_with("_pipe") && name != "ico") return "is a video or sound file, not a photo";
     return fmt::format("is a picture in a format that cannot be read ({}): save it as JPEG or PNG",
                        name.substr(0, name.rfind('_')));
   }

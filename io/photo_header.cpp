@@ -28,10 +28,10 @@ std::size_t big_endian(std::string_view bytes) {
 
 std::size_t little_endian(std::string_view bytes) { return big_endian(std::string(bytes.rbegin(), bytes.rend())); }
 
-// EXIF data has the structure of a TIFF file, whichever format carries it.
-int orientation_in(std::string_view tiff) {
+// A number from the first directory of a TIFF file, or 0. EXIF data is such a file, whichever format carries it.
+ExifLong tag_in(std::string_view tiff, ExifTag tag) {
   if (tiff.starts_with(kExifPrefix)) tiff.remove_prefix(kExifPrefix.size());
-  // The first directory, which holds the orientation itself, may lie beyond libexif's reach. It is moved to the front.
+  // The directory may lie beyond libexif's reach. It holds single numbers itself, so it can be moved to the front.
   const bool little = tiff.starts_with("II");
   const std::size_t directory = (little ? little_endian : big_endian)(slice(tiff, 4, 4));
   std::string block(kExifPrefix);
@@ -41,11 +41,16 @@ int orientation_in(std::string_view tiff) {
   const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(exif_data_new(), exif_data_unref);
   if (!exif) throw std::bad_alloc();
   exif_data_unset_option(exif.get(), EXIF_DATA_OPTION_FOLLOW_SPECIFICATION);
+  exif_data_unset_option(exif.get(), EXIF_DATA_OPTION_IGNORE_UNKNOWN_TAGS);
   exif_data_load_data(exif.get(), reinterpret_cast<const unsigned char*>(block.data()), block.size());
-  const ExifEntry* entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
-  if (entry == nullptr || entry->size < 2) return 1;
+  const ExifEntry* entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], tag);
+  if (entry == nullptr || entry->size < 2) return 0;
   const ExifByteOrder order = exif_data_get_byte_order(exif.get());
-  const ExifLong value = entry->size == 4 ? exif_get_long(entry->data, order) : exif_get_short(entry->data, order);
+  return entry->size == 4 ? exif_get_long(entry->data, order) : exif_get_short(entry->data, order);
+}
+
+int orientation_in(std::string_view tiff) {
+  const ExifLong value = tag_in(tiff, EXIF_TAG_ORIENTATION);
   return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
 }
 
@@ -103,6 +108,13 @@ PhotoHeader webp_header(std::string_view bytes) {
   return header;
 }
 
+PhotoHeader tiff_header(std::string_view bytes) {
+  constexpr ExifLong kOldJpeg = 6, kJpeg = 7;  // FFmpeg gives a black picture for these, and no error
+  const ExifLong compression = tag_in(bytes, EXIF_TAG_COMPRESSION);
+  if (compression == kOldJpeg || compression == kJpeg) return {};
+  return {.format = PhotoFormat::kTiff, .orientation = orientation_in(bytes)};
+}
+
 }  // namespace
 
 // stb_image knows more formats than JPEG and PNG, but does not notice when a file of the others is cut off.
@@ -110,9 +122,7 @@ PhotoHeader read_photo_header(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xD8")) return jpeg_header(bytes);
   if (bytes.starts_with("\x89PNG")) return png_header(bytes);
   if (bytes.starts_with("RIFF") && slice(bytes, 8, 4) == "WEBP") return webp_header(bytes);
-  if (bytes.starts_with("II*\0"sv) || bytes.starts_with("MM\0*"sv)) {
-    return {.format = PhotoFormat::kTiff, .orientation = orientation_in(bytes)};
-  }
+  if (bytes.starts_with("II*\0"sv) || bytes.starts_with("MM\0*"sv)) return tiff_header(bytes);
   if (bytes.starts_with("BM")) {
     return {.format = PhotoFormat::kBmp, .cut_off = little_endian(slice(bytes, 2, 4)) > bytes.size()};
   }
