@@ -24,7 +24,7 @@ constexpr std::uint64_t kSplitStream = ~std::uint64_t{1};  // far from the numbe
 
 std::string listed(const Names& names) {
   std::vector<std::string> sorted(names.begin(), names.end());
-  std::ranges::stable_sort(sorted, comes_before);
+  std::ranges::sort(sorted, comes_before);
   return some_of(sorted, 8);
 }
 
