@@ -8,6 +8,9 @@ add_library(signet_kernels STATIC ${common_sources} ${cpu_sources})
 signet_headers(signet_kernels PUBLIC kernels)
 target_compile_features(signet_kernels PUBLIC cxx_std_20)
 target_compile_options(signet_kernels PRIVATE -O3)
+# Vector code is compiled for AVX-512, AVX2, NEON and plain C++. SVE's vectors have no size, so cannot form arrays.
+target_compile_definitions(signet_kernels
+                           PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 target_link_libraries(signet_kernels PUBLIC fmt::fmt OpenMP::OpenMP_CXX PRIVATE hwy::hwy)
 
 # signet_gpu defines open_cuda(). The tests link a third definition, on the emulator.

@@ -156,6 +156,28 @@ class CpuConvolution : public ::testing::Test {
   int threads_ = omp_get_max_threads();
 };
 
+// Too large for the emulator: several blocks of pixels, filters and weights, and lines of several segments.
+TEST_F(CpuConvolution, AgreesWithTheReferenceAcrossBlocks) {
+  const auto cpu = open_cpu();
+  for (const ConvShape& shape :
+       {same_2d(3, 5, 9, 23, 131), same_2d(1, 3, 8, 5, 1100), same_2d(40, 4, 270, 4, 4), same_2d(1, 130, 70, 5, 6)}) {
+    EXPECT_EQ(faults_of(*cpu, {"blocks", shape}), "");
+  }
+}
+
+TEST_F(CpuConvolution, PoolsWithAnyPadding) {
+  const auto cpu = open_cpu();
+  expect_for_all(40, [&] {
+    const Window window{.input = {pick(1, 2), pick(4, 9), pick(4, 9)},
+                        .filter = {1, 3, 3},
+                        .pad_before = {0, pick(0, 4), pick(0, 4)},
+                        .pad_after = {0, pick(0, 4), pick(0, 4)}};
+    const ConvShape shape{pick(1, 2), pick(1, 20), pick(1, 70), window};
+    RC_ASSERT(cpu->fuses_pooling(ConvPass::kDataGradient, shape, DType::kFloat32));
+    RC_ASSERT(faults_of(*cpu, {"pooled", shape, pick(0, 1) == 0 ? Layout::kNatural : Layout::kSlice}) == "");
+  });
+}
+
 TEST_F(CpuConvolution, GivesTheSameBitsOnAnyNumberOfThreads) {
   for (const ConvCase& conv : convolution_cases()) {
     for (const ConvVariant& variant : variants_of(conv.shape, *open_cpu())) {
@@ -167,6 +189,16 @@ TEST_F(CpuConvolution, GivesTheSameBitsOnAnyNumberOfThreads) {
       const ConvResults alone = run_on(1);
       EXPECT_TRUE(same_bits(alone, run_on(2)) && same_bits(alone, run_on(3))) << conv.name << ", " << describe(variant);
     }
+  }
+}
+
+TEST_F(CpuConvolution, AgreesWithTheReferenceOnOlderInstructionSets) {
+  const std::int64_t supported = hwy::SupportedTargets();
+  for (const std::int64_t target : {HWY_AVX2, HWY_STATIC_TARGET}) {
+    if ((supported & target) == 0) continue;
+    hwy::SetSupportedTargetsForTest(target);
+    const auto cpu = open_cpu();
+    for (const ConvCase& conv : convolution_cases()) EXPECT_EQ(faults_of(*cpu, conv), "") << hwy::TargetName(target);
   }
 }
 

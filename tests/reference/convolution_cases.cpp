@@ -55,7 +55,7 @@ std::vector<ConvCase> convolution_cases() {
 std::vector<ConvVariant> variants_of(const ConvShape& shape, const Device& device) {
   constexpr Activation kLeakyAndCapped{.slope = 0.125F, .ceiling = 0.5F};
   std::vector<ConvVariant> variants;
-  for (const ConvPass pass : {ConvPass::kForward, ConvPass::kDataGradient, ConvPass::kWeightGradient}) {
+  for (const ConvPass pass : kConvPasses) {
     const bool forward = pass == ConvPass::kForward;
     const bool weights = pass == ConvPass::kWeightGradient;
     for (const DType type : {DType::kFloat32, DType::kBfloat16}) {

@@ -1,6 +1,7 @@
 // The convolutions on which every back end is checked, and the ways in which each is called.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,9 +10,13 @@
 
 namespace signet::testing {
 
+inline constexpr std::array kConvPasses{kernels::ConvPass::kForward, kernels::ConvPass::kDataGradient,
+                                        kernels::ConvPass::kWeightGradient};
+
 enum class Layout : std::uint8_t {
   kNatural,  // the pitch that the engine gives a tensor of its own
   kSlice,    // some channels of a wider tensor, as badly aligned as a view may be
+  kPacked,   // no padding at all, which only other libraries take for every type
 };
 
 struct ConvCase {

@@ -18,10 +18,12 @@ class Sum {
   void add(double term) {
     value_ += term;
     magnitude_ += std::abs(term);
+    squares_ += term * term;
     ++terms_;
   }
 
   double value() const { return value_; }
+  double expected_size() const { return std::sqrt(squares_); }
 
   // In any order, rounding errors of random sign stay within a few units of the terms' magnitude. Tensor cores
   // truncate, which adds a drift that grows with the root of their number. bf16 then keeps 8 bits.
@@ -31,7 +33,7 @@ class Sum {
   }
 
  private:
-  double value_ = 0, magnitude_ = 0, terms_ = 0;
+  double value_ = 0, magnitude_ = 0, squares_ = 0, terms_ = 0;
 };
 
 struct Pixel {
@@ -167,7 +169,7 @@ std::string judge(const ConvProblem& problem, const ConvResults& results, Index 
     sum = weight_gradient(problem, row / window.taps(), window.filter.position(row % window.taps()), channel);
   }
   return compare(results.main.at(row, channel), epilogue(problem, sum.value(), row, channel),
-                 sum.tolerance(problem.variant.result));
+                 sum.tolerance(problem.variant.result) + problem.slack * sum.expected_size());
 }
 
 // Checks every element if that takes few enough products, and otherwise both ends and a random sample.

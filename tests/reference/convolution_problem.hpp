@@ -37,6 +37,8 @@ struct ConvProblem {
   kernels::ConvShape shape;
   ConvVariant variant;
   Matrix x, w, dy, bias, gate, winners;  // exact in the variant's type
+  // For other libraries, which round in more places: widens each bound by this share of the sum's expected size.
+  double slack = 0;
 };
 
 }  // namespace signet::testing

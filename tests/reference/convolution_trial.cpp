@@ -19,6 +19,7 @@ std::byte poison_for(DType type) { return type == DType::kUint8 ? std::byte{0xEE
 
 ConvTrial::ConvTrial(Device& device, const ConvProblem& problem, Layout layout) : device_(device), problem_(problem) {
   step_.call = make_call(layout);
+  if (layout == Layout::kPacked) return;  // another library will do the work
   const std::vector<std::byte> scratch(device.plan(step_.call).scratch_bytes, kPoison);
   if (scratch.empty()) return;
   step_.scratch = memory_.emplace_back(device.allocate(scratch.size())).get();
@@ -39,29 +40,29 @@ Call ConvTrial::make_call(Layout layout) {
   const View x = place(problem_.x, variant.operands, layout).view;
   const View w = place(problem_.w, variant.operands, layout).view;
   const View dy = place(problem_.dy, variant.operands, layout).view;
-  const auto* winners = place(problem_.winners, DType::kUint8, {}).view.as<std::uint8_t>();
+  const auto* winners = place(problem_.winners, DType::kUint8).view.as<std::uint8_t>();
   const Matrix blank{problem_.result_rows(), problem_.result_channels()};
 
   if (variant.pass == ConvPass::kWeightGradient) {
-    result_ = place(blank, variant.result, {});
-    if (variant.bias) dbias_ = place({1, shape.out_channels}, DType::kFloat32, {});
+    result_ = place(blank, variant.result);
+    if (variant.bias) dbias_ = place({1, shape.out_channels}, DType::kFloat32);
     return ConvWeightGradient{shape, x, dy, result_.view.as<float>(), dbias_.view.as<float>(), winners};
   }
   result_ = place(blank, variant.result, layout);
-  const Epilogue epilogue{place(problem_.bias, DType::kFloat32, {}).view.as<float>(), variant.activation,
+  const Epilogue epilogue{place(problem_.bias, DType::kFloat32).view.as<float>(), variant.activation,
                           variant.gate.value_or(kIdentity), place(problem_.gate, variant.operands, layout).view};
   if (variant.pass == ConvPass::kDataGradient) return ConvDataGradient{shape, dy, w, result_.view, epilogue, winners};
-  if (variant.winners) winners_ = place(blank, DType::kUint8, {});
+  if (variant.winners) winners_ = place(blank, DType::kUint8);
   return ConvForward{shape, x, w, result_.view, epilogue, variant.pooled, winners_.view.as<std::uint8_t>()};
 }
 
 // A matrix without values is a result, and gets a guard on each side. An operand ends where its allocation does, so
 // that a sanitizer sees a read beyond it.
-ConvTrial::Tensor ConvTrial::place(const Matrix& matrix, DType type, std::optional<Layout> layout) {
+ConvTrial::Tensor ConvTrial::place(const Matrix& matrix, DType type, Layout layout) {
   if (matrix.channels == 0) return {};
   const int least_alignment = type == DType::kBfloat16 ? std::min(natural_pitch(type, matrix.channels), 8) : 1;
   const int neighbours = layout == Layout::kSlice ? least_alignment : 0;
-  const int pitch = layout ? natural_pitch(type, matrix.channels) + 2 * neighbours : matrix.channels;
+  const int pitch = layout == Layout::kPacked ? matrix.channels : natural_pitch(type, matrix.channels) + 2 * neighbours;
   const std::size_t guard = matrix.values.empty() ? kAlignment : 0;
   const std::size_t start = guard + neighbours * bytes_of(type);
 

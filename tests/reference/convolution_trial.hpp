@@ -31,8 +31,7 @@ class ConvTrial {
   };
 
   kernels::Call make_call(Layout layout);
-  // Without a layout, rows have no padding.
-  Tensor place(const Matrix& matrix, kernels::DType type, std::optional<Layout> layout);
+  Tensor place(const Matrix& matrix, kernels::DType type, Layout layout = Layout::kPacked);
   Matrix fetch(const Tensor& tensor) const;
 
   kernels::Device& device_;

@@ -1,0 +1,199 @@
+// The forward pass as a product of matrices: result[pixel][channel] = patches[pixel][k] * weights[k][channel].
+// The data gradient is the same product over dy, once for each stride class, with the weights read the other way.
+
+#include <algorithm>
+#include <optional>
+
+#include "kernels/convolution.hpp"
+#include "kernels/cpu/convolution/panels.hpp"
+#include "kernels/cpu/convolution/patches.hpp"
+#include "kernels/cpu/convolution/pooled_gradients.hpp"
+#include "kernels/stride_classes.hpp"
+
+namespace signet::kernels::cpu {
+namespace {
+
+// A task packs each weight once for all its pixels, so it wants many; its patches and sums should stay in cache.
+constexpr int kBlockPixels = 1024;
+// How many weights are packed at a time.
+constexpr int kPanelFloats = 24 * 1024;
+// Up to this many samples, a dense layer is bound by reading its weights, and packing them would cost more.
+constexpr int kFewSamples = 4;
+
+struct Product {
+  int batch;
+  View input;
+  StrideClass geometry;  // the window over the input, and where its outputs go in the result
+  Dims result_size;
+  View result;
+  Epilogue epilogue;
+  // weights[k][channel] is w[weight_rows[k] + channel * weight_pitch].
+  const float* w;
+  std::vector<Index> weight_rows;
+  Index weight_pitch;
+  std::optional<ConvForward> pooling;
+};
+
+// A task is a block of lines and a group of channels.
+class ProductTasks {
+ public:
+  ProductTasks(Scratch& scratch, int threads, Product product)
+      : product_(std::move(product)),
+        lines_(product_.geometry.window, product_.batch, product_.pooling ? fused_pool_window({}).filter : all(1)),
+        blocks_(ceil_div(lines_.count, std::max(kBlockPixels / lines_.pixels, 1))),
+        groups_(blocks_ < threads ? parts_for_balance(blocks_, threads, simd_.vectors(product_.result.channels)) : 1) {
+    blocks_ = std::min(ceil_div(round_up(blocks_ * groups_, threads), groups_), lines_.count);
+    const int most_lines = ceil_div(lines_.count, blocks_);
+    const Index most_pixels = round_up(static_cast<Index>(most_lines) * lines_.pixels, kMostTileRows);
+    patches_.emplace(scratch, threads, product_.input, product_.geometry.window, lines_, most_lines);
+    weights_ = {scratch, threads, kPanelFloats};
+    sums_ = {scratch, threads, most_pixels * kMostTileVectors * simd_.lanes};
+    pixels_ = {scratch, threads, most_pixels};
+  }
+
+  int count() const { return blocks_ * groups_; }
+
+  void operator()(int task, int thread) const {
+    const Range lines = part_of({0, lines_.count}, task / groups_, blocks_);
+    const Patches::Block block = patches_->stage(lines, thread);
+    if (!product_.pooling) list_result_pixels(lines, pixels_[thread]);
+    for_each_panel(simd_, product_.result.channels, task % groups_, groups_,
+                   [&](Range channels, int pitch) { compute_panel(block, lines, channels, pitch, thread); });
+  }
+
+ private:
+  void list_result_pixels(Range lines, Index* pixels) const {
+    const Dims size = product_.result_size;
+    const Index step = product_.geometry.pixel_step.w;
+    for (int line = lines.first; line < lines.end(); ++line) {
+      const Index first =
+          lines_.sample(line) * size.volume() + size.number(product_.geometry.pixel(lines_.first_pixel(line)));
+      for (int i = 0; i < lines_.pixels; ++i) *pixels++ = first + i * step;
+    }
+  }
+
+  // Weights change at every training step, so each task packs those that it needs, just before it uses them.
+  void pack_weights(int first_row, int first_channel, Panel panel) const {
+    const float* w = product_.w + first_channel * product_.weight_pitch;
+    const Index* rows = product_.weight_rows.data() + first_row;
+    if (product_.weight_pitch == 1) {
+      clear_if_ragged(panel);
+      simd_.pack_rows(w, rows, panel);
+      return;
+    }
+    for (int k = 0, run = 0; k < panel.rows; k += run) {
+      run = run_length(rows + k, panel.rows - k);
+      simd_.pack_columns(w + rows[k], product_.weight_pitch, {panel.row(k), run, panel.columns, panel.pitch});
+    }
+  }
+
+  void compute_panel(Patches::Block block, Range lines, Range channels, int pitch, int thread) const {
+    const int pixels = lines.count * lines_.pixels;
+    const int depth = std::ssize(product_.weight_rows);
+    const int slab_depth = kPanelFloats / pitch;
+    const int slabs = std::max(ceil_div(depth, slab_depth), 1);
+    for (int slab = 0; slab < slabs; ++slab) {
+      const int k = slab * slab_depth;
+      const Panel weights{weights_[thread], std::min(slab_depth, depth - k), channels.count, pitch};
+      pack_weights(k, channels.first, weights);
+      for (int first = 0; first < pixels; first += kStoredRows) {
+        // Sums that no later slab adds to can all use the same few cache lines.
+        float* place = sums_[thread] + (slabs > 1 ? static_cast<Index>(first) * pitch : 0);
+        const Panel sums{place, std::min(kStoredRows, pixels - first), channels.count, pitch};
+        simd_.multiply({block.data, block.rows + first, patches_->columns().data() + k}, weights, sums, slab > 0);
+        if (slab + 1 < slabs) continue;
+        if (product_.pooling) {
+          simd_.store_pooled(sums, *product_.pooling, lines.first * lines_.cells.w + first / 4, channels.first);
+        } else {
+          simd_.store_pixels(sums, product_.epilogue, product_.result, pixels_[thread] + first, channels.first);
+        }
+      }
+    }
+  }
+
+  const VectorKernels& simd_ = vector_kernels();
+  Product product_;
+  Lines lines_;
+  int blocks_, groups_;
+  std::optional<Patches> patches_;
+  PerThread<float> weights_, sums_;
+  PerThread<Index> pixels_;
+};
+
+// The products run one after another, so they share their scratch memory.
+void record_products(Recorder& recorder, const char* name, std::vector<Product> products) {
+  Scratch largest = recorder.scratch();
+  for (Product& product : products) {
+    Scratch scratch = recorder.scratch();
+    ProductTasks tasks(scratch, recorder.threads(), std::move(product));
+    const int count = tasks.count();
+    launch_tasks(recorder, name, count, std::move(tasks));
+    if (scratch.bytes() > largest.bytes()) largest = scratch;
+  }
+  recorder.scratch() = largest;
+}
+
+void record_dot_products(Recorder& recorder, const ConvForward& call) {
+  constexpr int kFilters = 4;
+  const int tasks = ceil_div(call.shape.out_channels, kFilters);
+  launch_tasks(recorder, "dense_dot_products", tasks, [call, dot_rows = vector_kernels().dot_rows](int task, int) {
+    const int first = task * kFilters;
+    const int count = std::min(first + kFilters, call.shape.out_channels) - first;
+    for (int sample = 0; sample < call.shape.batch; ++sample) {
+      float sums[kFilters];
+      dot_rows(call.x.as<float>() + call.x.offset(sample, 0), call.w.as<float>() + call.w.offset(first, 0),
+               call.w.pitch, call.shape.in_channels, count, sums);
+      for (int i = 0; i < count; ++i) {
+        call.y.store(call.y.offset(sample, first + i), call.epilogue(sums[i], sample, first + i));
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void record(Recorder& recorder, const ConvForward& call) {
+  const Window& window = call.shape.window;
+  if (window == Window{} && call.shape.batch <= kFewSamples) return record_dot_products(recorder, call);
+
+  Product product{.batch = call.shape.batch,
+                  .input = call.x,
+                  .geometry = {.window = window, .pixel_step = all(1)},
+                  .result_size = window.output(),
+                  .result = call.y,
+                  .epilogue = call.epilogue,
+                  .w = call.w.as<float>(),
+                  .weight_pitch = window.taps() * call.w.pitch};
+  if (call.pooled) product.pooling = call;
+  for (int tap = 0; tap < window.taps(); ++tap) {
+    for (int channel = 0; channel < call.w.channels; ++channel)
+      product.weight_rows.push_back(call.w.offset(tap, channel));
+  }
+  record_products(recorder, call.pooled ? "conv_forward_pooled" : "conv_forward", {std::move(product)});
+}
+
+void record(Recorder& recorder, const ConvDataGradient& call) {
+  if (call.winners != nullptr) return record_pooled(recorder, call);
+
+  const Window& window = call.shape.window;
+  std::vector<Product> products;
+  for (const StrideClass& part : stride_classes(window)) {
+    Product& product = products.emplace_back(Product{.batch = call.shape.batch,
+                                                     .input = call.dy,
+                                                     .geometry = part,
+                                                     .result_size = window.input,
+                                                     .result = call.dx,
+                                                     .epilogue = call.epilogue,
+                                                     .w = call.w.as<float>(),
+                                                     .weight_pitch = 1});
+    for (int t = 0; t < part.window.taps(); ++t) {
+      const Index tap = window.filter.number(part.weight_tap(part.window.filter.position(t)));
+      for (Index filter = 0; filter < call.shape.out_channels; ++filter) {
+        product.weight_rows.push_back(call.w.offset(filter * window.taps() + tap, 0));
+      }
+    }
+  }
+  record_products(recorder, "conv_data_gradient", std::move(products));
+}
+
+}  // namespace signet::kernels::cpu

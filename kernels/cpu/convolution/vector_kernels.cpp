@@ -1,0 +1,230 @@
+#include "kernels/cpu/convolution/vector_kernels.hpp"
+
+#define HWY_TARGET_INCLUDE "kernels/cpu/convolution/vector_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/convolution/lanes_inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace signet::kernels::cpu::HWY_NAMESPACE {
+namespace {
+
+// A tile's sums fill three quarters of the registers: 32 on AVX-512 and ARM, and otherwise 16.
+constexpr int kTileRows = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? kMostTileRows : kMostTileRows / 2;
+
+// The one multiplication behind all three passes. Each step adds an outer product to sums that stay in registers:
+// a few vectors from one row of b, times one float from each row of a.
+template <int kVectors>
+void multiply_tiles(Gathered a, Panel b, Panel sums, bool accumulate) {
+  constexpr int kPitch = kVectors * kLanes;
+  for (int first = 0; first < sums.rows; first += kTileRows) {
+    float* stored = sums.row(first);
+    const float* rows[kTileRows];
+    Vector tile[kTileRows][kVectors];
+#pragma GCC unroll 8
+    for (int i = 0; i < kTileRows; ++i) {
+      rows[i] = a.data + a.rows[first + i];
+      for (int v = 0; v < kVectors; ++v) {
+        tile[i][v] = accumulate ? hn::Load(kFloats, stored + i * kPitch + v * kLanes) : hn::Zero(kFloats);
+      }
+    }
+    for (Index k = 0; k < b.rows; ++k) {
+      const Index column = a.columns[k];
+      Vector b_row[kVectors];
+      for (int v = 0; v < kVectors; ++v) b_row[v] = hn::Load(kFloats, b.data + k * kPitch + v * kLanes);
+#pragma GCC unroll 8
+      for (int i = 0; i < kTileRows; ++i) {
+        const Vector factor = hn::Set(kFloats, rows[i][column]);
+        for (int v = 0; v < kVectors; ++v) tile[i][v] = hn::MulAdd(factor, b_row[v], tile[i][v]);
+      }
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < kTileRows; ++i) {
+      for (int v = 0; v < kVectors; ++v) hn::Store(tile[i][v], kFloats, stored + i * kPitch + v * kLanes);
+    }
+  }
+}
+
+void multiply(Gathered a, Panel b, Panel sums, bool accumulate) {
+  constexpr decltype(&multiply) kByWidth[kMostTileVectors] = {multiply_tiles<1>, multiply_tiles<2>, multiply_tiles<3>};
+  kByWidth[b.pitch / kLanes - 1](a, b, sums, accumulate);
+}
+
+// The next panel's columns follow these, in more rows than the processor's own prefetcher can track.
+HWY_INLINE void prefetch_next_panel(const float* at) { __builtin_prefetch(at + kMostTileVectors * kLanes, 0, 2); }
+
+void pack_rows(const float* from, const Index* offsets, Panel to) {
+  for (int i = 0; i < to.rows; ++i) {
+    for (int j = 0; j < to.columns; j += kLanes) {
+      const float* source = from + offsets[i] + j;
+      prefetch_next_panel(source);
+      store_first(load_first(kFloats, source, to.columns - j), kFloats, to.row(i) + j, to.columns - j);
+    }
+  }
+}
+
+// Sorting all elements into even and odd ones rotates the bits of their index by one; log2(kLanes) such rounds swap
+// the row's bits with the column's.
+HWY_INLINE void transpose([[maybe_unused]] Vector (&square)[kLanes]) {
+#if HWY_TARGET != HWY_SCALAR
+#pragma GCC unroll 4
+  for (int round = 1; round < kLanes; round *= 2) {
+    Vector sorted[kLanes];
+    for (int i = 0; i < kLanes / 2; ++i) {
+      sorted[i] = hn::ConcatEven(kFloats, square[2 * i + 1], square[2 * i]);
+      sorted[i + kLanes / 2] = hn::ConcatOdd(kFloats, square[2 * i + 1], square[2 * i]);
+    }
+    for (int i = 0; i < kLanes; ++i) square[i] = sorted[i];
+  }
+#endif
+}
+
+HWY_INLINE void pack_square(const float* from, Index pitch, Panel to) {
+  Vector square[kLanes];
+#pragma GCC unroll 16
+  for (int j = 0; j < kLanes; ++j) {
+    square[j] = j < to.columns ? load_first(kFloats, from + j * pitch, to.rows) : hn::Zero(kFloats);
+  }
+  transpose(square);
+#pragma GCC unroll 16
+  for (int i = 0; i < kLanes; ++i) {
+    if (i < to.rows) hn::Store(square[i], kFloats, to.row(i));
+  }
+}
+
+void pack_columns(const float* from, Index pitch, Panel to) {
+  for (int j = 0; j < to.columns; j += kLanes) {
+    for (int i = 0; i < to.rows; i += kLanes) {
+      pack_square(from + j * pitch + i, pitch, {to.row(i) + j, to.rows - i, to.columns - j, to.pitch});
+    }
+  }
+}
+
+void sum_columns(Panel from, float* totals) {
+  for (int j = 0; j < from.columns; j += kLanes) {
+    Vector sum = hn::Zero(kFloats);
+    for (int i = 0; i < from.rows; ++i) sum = hn::Add(sum, hn::Load(kFloats, from.row(i) + j));
+    store_first(hn::Add(sum, load_first(kFloats, totals + j, from.columns - j)), kFloats, totals + j, from.columns - j);
+  }
+}
+
+void store_rows(Panel sums, float* to, Index pitch, bool accumulate) {
+  for (int i = 0; i < sums.rows; ++i) {
+    for (int j = 0; j < sums.columns; j += kLanes) {
+      float* target = to + i * pitch + j;
+      prefetch_next_panel(target);
+      Vector sum = hn::Load(kFloats, sums.row(i) + j);
+      if (accumulate) sum = hn::Add(sum, load_first(kFloats, target, sums.columns - j));
+      store_first(sum, kFloats, target, sums.columns - j);
+    }
+  }
+}
+
+// Activation's two formulas, on vectors.
+class VectorActivation {
+ public:
+  explicit VectorActivation(Activation activation)
+      : slope_(hn::Set(kFloats, activation.slope)), ceiling_(hn::Set(kFloats, activation.ceiling)) {}
+
+  Vector operator()(Vector x) const {
+    const Vector y = hn::IfThenElse(hn::Gt(x, hn::Zero(kFloats)), x, hn::Mul(x, slope_));
+    return hn::IfThenElse(hn::Gt(y, ceiling_), ceiling_, y);
+  }
+
+  Vector derivative(Vector y) const {
+    const Vector above_zero = hn::IfThenElseZero(hn::Lt(y, ceiling_), hn::Set(kFloats, 1));
+    return hn::IfThenElse(hn::Gt(y, hn::Zero(kFloats)), above_zero, slope_);
+  }
+
+ private:
+  Vector slope_, ceiling_;
+};
+
+HWY_INLINE Vector load_bias(const Epilogue& epilogue, int channel, int count) {
+  return epilogue.bias != nullptr ? load_first(kFloats, epilogue.bias + channel, count) : hn::Zero(kFloats);
+}
+
+void store_pixels(Panel sums, const Epilogue& epilogue, const View& result, const Index* pixels, int channel) {
+  const VectorActivation activation(epilogue.activation);
+  const VectorActivation gate_activation(epilogue.gate_activation);
+  const View gate = epilogue.gate;
+  const View to = result;
+  for (int j = 0; j < sums.columns; j += kLanes) {
+    const int count = sums.columns - j;
+    const Vector bias = load_bias(epilogue, channel + j, count);
+    for (int i = 0; i < sums.rows; ++i) {
+      Vector y = activation(hn::Add(hn::Load(kFloats, sums.row(i) + j), bias));
+      if (gate) {
+        const Vector below = load_first(kFloats, gate.as<float>() + gate.offset(pixels[i], channel + j), count);
+        y = hn::Mul(y, gate_activation.derivative(below));
+      }
+      store_first(y, kFloats, to.as<float>() + to.offset(pixels[i], channel + j), count);
+    }
+  }
+}
+
+void store_pooled(Panel sums, const ConvForward& call, Index pixel, int channel) {
+  const hn::RebindToSigned<Floats> integers;
+  const hn::Rebind<std::uint8_t, Floats> bytes;
+  const View y = call.y;
+  std::uint8_t* winners = call.winners;
+  for (int j = 0; j < sums.columns; j += kLanes) {
+    const int count = sums.columns - j;
+    const Vector bias = load_bias(call.epilogue, channel + j, count);
+    for (int i = 0; i < sums.rows / 4; ++i) {
+      Vector best = hn::Zero(kFloats);
+      auto winner = hn::Set(integers, kNoWinner);
+      for (int tap = 0; tap < 4; ++tap) {
+        const Vector value = hn::Add(hn::Load(kFloats, sums.row(4 * i + tap) + j), bias);
+        const auto wins = hn::Gt(value, best);
+        best = hn::IfThenElse(wins, value, best);
+        winner = hn::IfThenElse(hn::RebindMask(integers, wins), hn::Set(integers, tap), winner);
+      }
+      store_first(best, kFloats, y.as<float>() + y.offset(pixel + i, channel + j), count);
+      if (winners == nullptr) continue;
+      store_first(hn::DemoteTo(bytes, winner), bytes, winners + (pixel + i) * y.channels + channel + j, count);
+    }
+  }
+}
+
+// Several rows at once share the loads of x, and keep several streams from memory going.
+void dot_rows(const float* x, const float* w, Index pitch, int length, int count, float* sums) {
+  constexpr int kRows = 4;
+  for (int first = 0; first < count; first += kRows) {
+    const float* rows[kRows];
+    Vector dots[kRows];
+    for (int i = 0; i < kRows; ++i) {
+      rows[i] = w + std::min(first + i, count - 1) * pitch;
+      dots[i] = hn::Zero(kFloats);
+    }
+    for (int k = 0; k < length; k += kLanes) {
+      const Vector factor = load_first(kFloats, x + k, length - k);
+      for (int i = 0; i < kRows; ++i)
+        dots[i] = hn::MulAdd(factor, load_first(kFloats, rows[i] + k, length - k), dots[i]);
+    }
+    for (int i = 0; i < kRows; ++i) {
+      if (first + i < count) sums[first + i] = hn::GetLane(hn::SumOfLanes(kFloats, dots[i]));
+    }
+  }
+}
+
+}  // namespace
+
+const VectorKernels* kernel_table() {
+  static constexpr VectorKernels kTable{kLanes,     multiply,     pack_rows,    pack_columns, sum_columns,
+                                        store_rows, store_pixels, store_pooled, dot_rows};
+  return &kTable;
+}
+
+}  // namespace signet::kernels::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace signet::kernels::cpu {
+
+HWY_EXPORT(kernel_table);
+
+const VectorKernels& vector_kernels() { return *HWY_DYNAMIC_DISPATCH(kernel_table)(); }
+
+}  // namespace signet::kernels::cpu
+#endif
