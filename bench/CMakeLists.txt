@@ -1,0 +1,23 @@
+find_package(benchmark REQUIRED)
+find_package(CLI11 REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(signet-bench ${sources})
+signet_headers(signet-bench PRIVATE bench)
+target_link_libraries(signet-bench PRIVATE signet_reference signet_gpu benchmark::benchmark CLI11::CLI11)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0) # only parses flags, and compiles much faster
+
+if(SIGNET_HAS_CUDA)
+  find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  find_library(CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR})
+endif()
+if(SIGNET_HAS_CUDA AND CUDNN_INCLUDE_DIR AND CUDNN_LIBRARY)
+  target_sources(signet-bench PRIVATE cudnn/plans.cpp cudnn/rival.cpp)
+  target_include_directories(signet-bench SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
+  target_link_libraries(signet-bench PRIVATE ${CUDNN_LIBRARY} CUDA::cudart_static)
+else()
+  target_sources(signet-bench PRIVATE cudnn/absent.cpp)
+endif()
+
+add_test(NAME bench COMMAND signet-bench --device cpu --input 9x10 --channels 3 --filters 5 --stride 2 --pad 0x1)
+set_tests_properties(bench PROPERTIES PASS_REGULAR_EXPRESSION "weight-gradient.*TFLOP/s" FAIL_REGULAR_EXPRESSION ERROR)

@@ -1,0 +1,37 @@
+// What the benchmarks share: the flags' values, and the way to add one. Each family has a file of its own, with a
+// function that main() calls.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/device.hpp"
+
+namespace signet::bench {
+
+struct Options {
+  kernels::DType precision = kernels::DType::kFloat32;
+  std::optional<int> batch;                       // without it, each benchmark has its own
+  std::vector<std::string> networks;              // all, if empty
+  std::vector<kernels::ConvPass> passes;          // all, if empty
+  std::optional<kernels::ConvShape> convolution;  // to be timed instead of the networks
+  bool pooled = false;
+};
+
+struct Result {
+  double seconds = 0;
+  std::map<std::string, double> columns;
+  std::string note;
+};
+
+// `measure` is called only if the name passes --benchmark_filter. If it throws, its row shows the error and the
+// program ends with status 1.
+void add_benchmark(const std::string& name, std::function<Result()> measure);
+
+// The device and the options last until all benchmarks have run.
+void add_convolutions(kernels::Device& device, const Options& options);
+
+}  // namespace signet::bench

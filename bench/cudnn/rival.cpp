@@ -1,0 +1,117 @@
+// Times cuDNN as Signet is timed: one CUDA graph that goes through the copies of the operands, on the same stream.
+
+#include "bench/cudnn/rival.hpp"
+
+#include <cuda_runtime_api.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "bench/cudnn/plans.hpp"
+#include "bench/timing.hpp"
+#include "kernels/cuda/runtime.hpp"
+#include "tests/reference/convolution_trial.hpp"
+
+namespace signet::bench {
+namespace {
+
+using namespace kernels;
+using namespace testing;
+using cudnn::check;
+using cudnn::Plan;
+
+void check(cudaError_t status, const char* action) {
+  if (status != cudaSuccess)
+    throw DeviceError(fmt::format("CUDA failed while {}: {}", action, cudaGetErrorString(status)));
+}
+
+class Rival {
+ public:
+  Rival(Device& gpu, const ConvShape& shape, ConvPass pass, DType type)
+      : gpu_(gpu), stream_(cuda::stream_of(gpu)), problem_(shape, {.pass = pass, .operands = type, .result = type}) {
+    // Some plans use Winograd's or Fourier's transform, or add partial sums in bf16. Frameworks accept that.
+    problem_.slack = type == DType::kFloat32 ? 0x1p-10 : 0x1p-4;
+    for (int i = 0; i < operand_copies(gpu, shape, type); ++i) trials_.emplace_back(gpu, problem_, Layout::kPacked);
+    cudnnHandle_t created = nullptr;
+    check(cudnnCreate(&created), "starting");
+    handle_.reset(created, cudnnDestroy);
+    check(cudnnSetStream(created, stream_), "choosing the stream");
+  }
+
+  RivalTime fastest_right_plan() {
+    const ConvVariant& variant = problem_.variant;
+    const cudnn::Descriptor pass = cudnn::describe_pass(problem_.shape, variant.pass, variant.operands);
+    std::multimap<double, Plan> by_time;
+    for (const Plan& plan : cudnn::find_plans(handle_.get(), pass, variant.operands)) {
+      if (plan.workspace_bytes < gpu_.free_bytes() / 2 && runs(plan, trials_.front()))
+        by_time.emplace(time(plan, 3), plan);
+    }
+    std::string fault = "it offers none that runs";
+    for (const auto& [seconds, plan] : by_time) {
+      const ConvTrial fresh(gpu_, problem_, Layout::kPacked);
+      if (!runs(plan, fresh)) continue;
+      fault = fresh.first_fault();
+      if (!fault.empty()) continue;
+      return {time(plan, kTimingRounds), fmt::format("cuDNN engine {}, of {} plans", plan.engine, by_time.size())};
+    }
+    return {.note = "cuDNN has no right plan: " + fault};
+  }
+
+ private:
+  // A plan may still refuse its work when it is launched.
+  bool runs(const Plan& plan, const ConvTrial& trial) {
+    const Memory workspace = gpu_.allocate(plan.workspace_bytes);
+    const cudnn::Descriptor pointers = cudnn::bind(trial.step().call, workspace.get());
+    const cudnnStatus_t status = cudnnBackendExecute(handle_.get(), plan.descriptor.get(), pointers.get());
+    cudaGetLastError();  // clears what a refused launch leaves behind
+    gpu_.synchronize();
+    return status == CUDNN_STATUS_SUCCESS;
+  }
+
+  double time(const Plan& plan, int rounds) {
+    const Memory workspace = gpu_.allocate(plan.workspace_bytes);
+    std::vector<cudnn::Descriptor> calls;
+    for (const ConvTrial& trial : trials_) calls.push_back(cudnn::bind(trial.step().call, workspace.get()));
+
+    // Nothing throws during the capture, which would leave the stream unusable.
+    check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeRelaxed), "starting a capture");
+    cudnnStatus_t status = CUDNN_STATUS_SUCCESS;
+    for (const cudnn::Descriptor& call : calls) {
+      if (status == CUDNN_STATUS_SUCCESS)
+        status = cudnnBackendExecute(handle_.get(), plan.descriptor.get(), call.get());
+    }
+    cudaGraph_t captured = nullptr;
+    check(cudaStreamEndCapture(stream_, &captured), "capturing cuDNN's launches");
+    const std::shared_ptr<CUgraph_st> graph(captured, cudaGraphDestroy);
+    check(status, "being captured");
+
+    cudaGraphExec_t created = nullptr;
+    check(cudaGraphInstantiate(&created, captured, 0), "instantiating cuDNN's graph");
+    const std::shared_ptr<CUgraphExec_st> instance(created, cudaGraphExecDestroy);
+    const auto launch = [&] { check(cudaGraphLaunch(created, stream_), "launching cuDNN's graph"); };
+    return median_seconds(gpu_, launch, rounds) / std::ssize(calls);
+  }
+
+  Device& gpu_;
+  cudaStream_t stream_;
+  ConvProblem problem_;
+  std::deque<ConvTrial> trials_;
+  std::shared_ptr<cudnnContext> handle_;
+};
+
+}  // namespace
+
+// Signet pads odd channel counts in memory, so cuDNN may have them padded too, if that is faster.
+RivalTime time_cudnn(Device& gpu, const ConvShape& shape, ConvPass pass, DType type) {
+  RivalTime plain = Rival(gpu, shape, pass, type).fastest_right_plan();
+  const ConvShape wider{shape.batch, natural_pitch(type, shape.in_channels), natural_pitch(type, shape.out_channels),
+                        shape.window};
+  if (wider == shape) return plain;
+  RivalTime padded = Rival(gpu, wider, pass, type).fastest_right_plan();
+  padded.note += ", on padded channels";
+  return padded.seconds.value_or(INFINITY) < plain.seconds.value_or(INFINITY) ? padded : plain;
+}
+
+}  // namespace signet::bench

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "kernels/device.hpp"
+
+namespace signet::bench {
+
+struct RivalTime {
+  std::optional<double> seconds;
+  std::string note;  // what ran, or why nothing did
+};
+
+// The fastest of cuDNN's plans that gives the right result, for the bare pass on channels-last tensors of this type.
+RivalTime time_cudnn(kernels::Device& gpu, const kernels::ConvShape& shape, kernels::ConvPass pass,
+                     kernels::DType type);
+
+}  // namespace signet::bench

@@ -1,0 +1,168 @@
+#include <benchmark/benchmark.h>
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+
+#include "bench/bench.hpp"
+#include "tests/reference/convolution_cases.hpp"
+
+namespace signet::bench {
+namespace {
+
+using namespace kernels;
+
+bool any_failed = false;
+
+// A convolution as the flags give it. A size has one number for each axis of the input, or one for all.
+class ShapeFlags {
+ public:
+  explicit ShapeFlags(CLI::App& app) {
+    const std::string group = "One convolution, instead of the networks";
+    const auto add_size = [&](const char* name, std::vector<int>& size, int least, const char* help) {
+      return app.add_option(name, size, help)
+          ->delimiter('x')
+          ->expected(1, 3)
+          ->check(CLI::Range(least, 1 << 20))
+          ->group(group);
+    };
+    CLI::Option* input = add_size("--input", input_, 1, "WIDTH, HEIGHTxWIDTH or DEPTHxHEIGHTxWIDTH");
+    app.add_option("--channels", shape_.in_channels, "Of the input")
+        ->check(CLI::PositiveNumber)
+        ->group(group)
+        ->needs(input);
+    app.add_option("--filters", shape_.out_channels, "Channels of the output")
+        ->check(CLI::PositiveNumber)
+        ->group(group)
+        ->needs(input);
+    add_size("--kernel", filter_, 1, "Size of a filter, such as 3 (the default) or 1x7")->needs(input);
+    add_size("--stride", stride_, 1, "Default: 1")->needs(input);
+    add_size("--dilation", dilation_, 1, "Default: 1")->needs(input);
+    add_size("--pad", pad_, 0, "Default: what keeps the size at stride 1")->needs(input);
+    add_size("--pad-after", pad_after_, 0, "Where it differs from the padding before")->needs(input);
+  }
+
+  std::optional<ConvShape> shape(int batch) const {
+    if (input_.empty()) return {};
+    Window window{dims(input_, 1), dims(filter_, 1), dims(stride_, 1), dims(dilation_, 1)};
+    window.pad_before = pad_.empty() ? window.span() / all(2) : dims(pad_, 0);
+    window.pad_after = pad_.empty() ? window.span() - window.pad_before : window.pad_before;
+    if (!pad_after_.empty()) window.pad_after = dims(pad_after_, 0);
+    if (!(window.input + window.pad_before + window.pad_after).contains(window.span())) {
+      throw CLI::ValidationError("--kernel", "the filter is larger than the padded input");
+    }
+    const ConvShape shape{batch, shape_.in_channels, shape_.out_channels, window};
+    if (1.0 * batch * std::max(window.input.volume(), window.output().volume()) >= 0x1p31) {
+      throw CLI::ValidationError("--input", "a batch must have fewer than 2^31 pixels");
+    }
+    return shape;
+  }
+
+ private:
+  Dims dims(std::vector<int> size, int on_other_axes) const {
+    if (size.size() == 1) size.assign(input_.size(), int{size[0]});
+    if (size.size() != input_.size()) throw CLI::ValidationError("a size has other axes than --input");
+    size.insert(size.begin(), 3 - size.size(), on_other_axes);
+    return {size[0], size[1], size[2]};
+  }
+
+  ConvShape shape_{.in_channels = 64, .out_channels = 64};
+  std::vector<int> input_, filter_{3}, stride_{1}, dilation_{1}, pad_, pad_after_;
+};
+
+template <class Value>
+CLI::Validator one_of(const std::map<std::string, Value>& choices) {
+  std::string names;
+  for (const auto& choice : choices) names += (names.empty() ? "" : "|") + choice.first;
+  return CLI::CheckedTransformer(choices, CLI::ignore_case).description(names);
+}
+
+std::unique_ptr<Device> open_device(const std::string& name, Tier tier) {
+  if (name == "cpu" || (name == "auto" && survey_cuda().devices.empty())) return open_cpu();
+  if (name == "cuda" || name == "auto") return open_cuda(0, tier);
+  int index = 0;
+  if (name.starts_with("cuda:") && CLI::detail::lexical_cast(name.substr(5), index)) return open_cuda(index, tier);
+  throw CLI::ValidationError("--device", name + " is not auto, cpu, cuda or cuda:N");
+}
+
+int run(CLI::App& app, int argc, char** argv) {
+  using testing::name_of;
+  Options options;
+  std::string device_name = "auto";
+  std::optional<DType> precision;
+  Tier tier = Tier::kHopper;
+  std::map<std::string, Tier> tiers;
+  for (const Tier each : {Tier::kPlainCuda, Tier::kTensorCore, Tier::kHopper}) tiers.emplace(name_of(each), each);
+  std::map<std::string, ConvPass> passes;
+  for (const ConvPass pass : testing::kConvPasses) passes.emplace(name_of(pass), pass);
+
+  app.add_option("--device", device_name, "auto, cpu, cuda or cuda:N");
+  app.add_option("--precision", precision, "Default: bf16 on a GPU, and fp32 on the CPU")
+      ->transform(one_of<DType>({{"fp32", DType::kFloat32}, {"bf16", DType::kBfloat16}}));
+  app.add_option("--tier", tier, "The highest tier of kernels that a GPU may use")->transform(one_of(tiers));
+  app.add_option("--batch", options.batch, "Samples")->check(CLI::PositiveNumber);
+  app.add_option("--pass", options.passes, "Default: all")->transform(one_of(passes));
+  app.add_option("--network", options.networks, "Default: all")
+      ->check(CLI::IsMember({"asl-cnn", "vgg16", "yolo-face", "i3d"}));
+  const ShapeFlags shape(app);
+  app.add_flag("--pooled", options.pooled, "Fuse bias, ReLU and 2x2 pooling with it")
+      ->group(app.get_option("--input")->get_group())
+      ->needs("--input");
+  app.parse(argc, argv);
+  options.convolution = shape.shape(options.batch.value_or(1));
+
+  std::vector<std::string> others = app.remaining();
+  std::vector<char*> arguments{argv[0]};
+  for (std::string& other : others) arguments.push_back(other.data());
+  int count = std::ssize(arguments);
+  benchmark::Initialize(&count, arguments.data());
+  if (benchmark::ReportUnrecognizedArguments(count, arguments.data())) return 2;
+
+  const auto device = open_device(device_name, tier);
+  const DeviceInfo& info = device->info();
+  options.precision = precision.value_or(info.tier == Tier::kCpu ? DType::kFloat32 : DType::kBfloat16);
+  if (info.tier == Tier::kCpu && options.precision != DType::kFloat32) {
+    throw CLI::ValidationError("--precision", "the CPU computes in fp32");
+  }
+  benchmark::AddCustomContext("device",
+                              fmt::format("{} ({}), tier {}", info.name, info.description, name_of(info.tier)));
+  benchmark::AddCustomContext("precision", options.precision == DType::kFloat32 ? "fp32" : "bf16");
+
+  add_convolutions(*device, options);
+  const bool any_ran = benchmark::RunSpecifiedBenchmarks() > 0;
+  benchmark::Shutdown();
+  return any_ran && !any_failed ? 0 : 1;
+}
+
+}  // namespace
+
+// A GPU only queues its work, so each benchmark times itself, and Google Benchmark selects, repeats and reports.
+void add_benchmark(const std::string& name, std::function<Result()> measure) {
+  const auto report = [measure = std::move(measure)](benchmark::State& state) {
+    try {
+      const Result result = measure();
+      while (state.KeepRunning()) state.SetIterationTime(result.seconds);
+      for (const auto& [column, value] : result.columns) state.counters[column] = value;
+      state.SetLabel(result.note);
+    } catch (const std::exception& error) {
+      any_failed = true;
+      state.SkipWithError(error.what());
+    }
+  };
+  benchmark::RegisterBenchmark(name.c_str(), report)->Iterations(1)->UseManualTime()->Unit(benchmark::kMicrosecond);
+}
+
+}  // namespace signet::bench
+
+int main(int argc, char** argv) try {
+  CLI::App app("Checks and times Signet's kernels, beside cuDNN on a GPU.", "signet-bench");
+  app.allow_extras()->footer(
+      "Google Benchmark's flags work too: --benchmark_filter=REGEX, --benchmark_format=json, ...");
+  try {
+    return signet::bench::run(app, argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "signet-bench: %s\n", error.what());
+  return 1;
+}
