@@ -3,10 +3,11 @@
 #include <variant>
 
 #include "kernels/convolution.hpp"
+#include "kernels/items.hpp"
 
 namespace signet::kernels {
 
 // Everything that a device can be asked to do.
-using Call = std::variant<ConvForward, ConvDataGradient, ConvWeightGradient>;
+using Call = std::variant<ItemCall, Reduce, ConvForward, ConvDataGradient, ConvWeightGradient>;
 
 }  // namespace signet::kernels

@@ -1,10 +1,12 @@
 // Max and average pooling. Padding never takes part: it neither wins a maximum nor counts towards a mean.
+// A window has no dilation, and always covers some of the input.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
+#include <string_view>
 
-#include "kernels/recorders.hpp"
-#include "kernels/view.hpp"
+#include "kernels/lanes.hpp"
 #include "kernels/window.hpp"
 
 namespace signet::kernels {
@@ -19,6 +21,35 @@ enum class Pooling : std::uint8_t {
 // rectified window is above zero there is no winner, so the byte holds the ReLU's derivative as well.
 inline constexpr std::uint8_t kNoWinner = 255;
 
+// The positions from `first` up to, but not including, `end` on each axis.
+struct Box {
+  Dims first, end;
+
+  SIGNET_HD Box inside(Dims size) const {
+    const auto at_least_zero = [](int a) { return a > 0 ? a : 0; };
+    const auto lesser = [](int a, int b) { return a < b ? a : b; };
+    return {{at_least_zero(first.d), at_least_zero(first.h), at_least_zero(first.w)},
+            {lesser(end.d, size.d), lesser(end.h, size.h), lesser(end.w, size.w)}};
+  }
+
+  SIGNET_HD float volume() const { return static_cast<float>((end - first).volume()); }
+
+  template <class Visit>
+  SIGNET_HD void for_each(Visit visit) const {
+    for (int d = first.d; d < end.d; ++d) {
+      for (int h = first.h; h < end.h; ++h) {
+        for (int w = first.w; w < end.w; ++w) visit(Dims{d, h, w});
+      }
+    }
+  }
+};
+
+// The input positions under the window of output position `at`.
+SIGNET_HD Box covered_by(const Window& window, Dims at) {
+  const Dims corner = window.source(at, all(0));
+  return Box{corner, corner + window.filter}.inside(window.input);
+}
+
 // x is [batch][input][channels]; y and the winners, which are dense, are [batch][output][channels].
 struct PoolForward {
   Pooling kind;
@@ -26,14 +57,79 @@ struct PoolForward {
   Window window;
   View x, y;
   std::uint8_t* winners = nullptr;  // null when no gradient will be asked for
+  Dims output = window.output();
+
+  std::string_view name() const { return kind == Pooling::kAverage ? "average_pool" : "max_pool"; }
+  Index items() const { return batch * output.volume() * LaneGroup::per_row(x.channels); }
+
+  SIGNET_HD void operator()(Index item) const {
+    const LaneGroup group = LaneGroup::numbered(item, x.channels);
+    const Index sample = group.row / output.volume();
+    const Dims at = output.position(static_cast<int>(group.row - sample * output.volume()));
+    const Box box = covered_by(window, at);
+
+    Lanes<float> result = splat(kind == Pooling::kMax ? -INFINITY : 0.0F);
+    Lanes<int> best = splat<int>(kNoWinner);
+    box.for_each([&](Dims source) {
+      const Index pixel = sample * window.input.volume() + window.input.number(source);
+      const Lanes<float> values = load_lanes(x, pixel * x.channels + group.column, group.count);
+      const auto tap = static_cast<int>(window.filter.number(source - window.source(at, all(0))));
+      if (kind == Pooling::kAverage) {
+        for (int i = 0; i < kLanes; ++i) result[i] += values[i];
+        return;
+      }
+      for (int i = 0; i < kLanes; ++i) {
+        best[i] = values[i] > result[i] ? tap : best[i];
+        result[i] = maximum(result[i], values[i]);
+      }
+    });
+    if (kind == Pooling::kAverage) {
+      for (float& sum : result.at) sum /= box.volume();
+    }
+
+    const Index position = group.row * x.channels + group.column;
+    store_lanes(y, position, group.count, result);
+    if (winners == nullptr) return;
+    Lanes<std::uint8_t> bytes;
+    for (int i = 0; i < kLanes; ++i) bytes[i] = static_cast<std::uint8_t>(best[i]);
+    store_lanes(winners + position, group.count, bytes);
+  }
 };
 
+// Each input position gathers from the windows that cover it, so overlapping windows need no atomics.
 struct PoolGradient {
   Pooling kind;
   int batch;
   Window window;
   View dy, dx;
   const std::uint8_t* winners = nullptr;  // null for an average
+  Dims output = window.output();
+
+  std::string_view name() const { return kind == Pooling::kAverage ? "average_pool_gradient" : "max_pool_gradient"; }
+  Index items() const { return batch * window.input.volume() * LaneGroup::per_row(dx.channels); }
+
+  SIGNET_HD void operator()(Index item) const {
+    const LaneGroup group = LaneGroup::numbered(item, dx.channels);
+    const Index sample = group.row / window.input.volume();
+    const Dims at = window.input.position(static_cast<int>(group.row - sample * window.input.volume()));
+    const Dims padded = at + window.pad_before;
+    const Box readers{(padded - window.filter + window.stride) / window.stride, padded / window.stride + all(1)};
+
+    Lanes<float> sum = splat(0.0F);
+    readers.inside(output).for_each([&](Dims reader) {
+      const Index position = (sample * output.volume() + output.number(reader)) * dx.channels + group.column;
+      const Lanes<float> values = load_lanes(dy, position, group.count);
+      if (kind == Pooling::kAverage) {
+        const float share = 1 / covered_by(window, reader).volume();
+        for (int i = 0; i < kLanes; ++i) sum[i] += values[i] * share;
+        return;
+      }
+      const Lanes<std::uint8_t> best = load_lanes(winners + position, group.count);
+      const auto tap = static_cast<int>(window.filter.number(padded - reader * window.stride));
+      for (int i = 0; i < kLanes; ++i) sum[i] += best[i] == tap ? values[i] : 0.0F;
+    });
+    store_lanes(dx, group.row * dx.channels + group.column, group.count, sum);
+  }
 };
 
 }  // namespace signet::kernels

@@ -73,12 +73,15 @@ struct View {
     return static_cast<float>(type == DType::kInt32 ? as<std::int32_t>()[at] : as<std::uint8_t>()[at]);
   }
 
-  // Results are float32 or bf16.
   SIGNET_HD void store(Index at, float value) const {
     if (type == DType::kFloat32) {
       as<float>()[at] = value;
-    } else {
+    } else if (type == DType::kBfloat16) {
       as<Bfloat16>()[at] = to_bfloat16(value);
+    } else if (type == DType::kInt32) {
+      as<std::int32_t>()[at] = static_cast<std::int32_t>(value);
+    } else {
+      as<std::uint8_t>()[at] = static_cast<std::uint8_t>(value);
     }
   }
 };

@@ -61,7 +61,7 @@ class CpuDevice final : public Device {
   }
 
   CallPlan plan(const Call& call) const override {
-    cpu::Recorder recorder = record(call, placeholder_address());
+    cpu::Recorder recorder = recorded(call, placeholder_address());
     CallPlan plan{.scratch_bytes = recorder.scratch().bytes()};
     for (const cpu::Launch& launch : recorder.launches()) plan.kernels.push_back(launch.name);
     return plan;
@@ -70,16 +70,16 @@ class CpuDevice final : public Device {
   std::unique_ptr<Executable> build(std::span<const Step> steps) override {
     std::vector<cpu::Launch> launches;
     for (const Step& step : steps) {
-      cpu::Recorder recorder = record(step.call, step.scratch);
+      cpu::Recorder recorder = recorded(step.call, step.scratch);
       std::ranges::move(recorder.launches(), std::back_inserter(launches));
     }
     return std::make_unique<CpuExecutable>(std::move(launches));
   }
 
  private:
-  cpu::Recorder record(const Call& call, void* scratch) const {
+  cpu::Recorder recorded(const Call& call, void* scratch) const {
     cpu::Recorder recorder(scratch, threads_);
-    std::visit([&](const auto& arguments) { cpu::record(recorder, arguments); }, call);
+    std::visit([&](const auto& arguments) { record(recorder, arguments); }, call);
     return recorder;
   }
 

@@ -20,7 +20,7 @@ bool CudaDevice::fuses_pooling(ConvPass pass, const ConvShape& shape, DType oper
 }
 
 CallPlan CudaDevice::plan(const Call& call) const {
-  Recorder recorder = record(call, placeholder_address());
+  Recorder recorder = recorded(call, placeholder_address());
   CallPlan plan{.scratch_bytes = recorder.scratch().bytes()};
   for (const Launch& launch : recorder.launches()) plan.kernels.push_back(launch.name);
   return plan;
@@ -36,7 +36,7 @@ std::unique_ptr<Executable> CudaDevice::build(std::span<const Step> steps) {
     std::ranges::sort(after);
     after.erase(std::unique(after.begin(), after.end()), after.end());  // CUDA refuses an edge that is given twice
 
-    Recorder recorder = record(step.call, step.scratch);
+    Recorder recorder = recorded(step.call, step.scratch);
     for (Launch& launch : recorder.launches()) {
       nodes.push_back({std::move(launch), after});
       after = {static_cast<int>(nodes.size()) - 1};
@@ -46,10 +46,10 @@ std::unique_ptr<Executable> CudaDevice::build(std::span<const Step> steps) {
   return instantiate(std::move(nodes));
 }
 
-Recorder CudaDevice::record(const Call& call, void* scratch) const {
+Recorder CudaDevice::recorded(const Call& call, void* scratch) const {
   select();  // encoding a tensor map needs a context
   Recorder recorder(scratch, card_);
-  std::visit([&](const auto& arguments) { cuda::record(recorder, arguments); }, call);
+  std::visit([&](const auto& arguments) { record(recorder, arguments); }, call);
   return recorder;
 }
 

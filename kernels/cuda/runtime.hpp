@@ -38,7 +38,7 @@ class CudaDevice : public Device {
   virtual void select() const = 0;
 
  private:
-  Recorder record(const Call& call, void* scratch) const;
+  Recorder recorded(const Call& call, void* scratch) const;
 
   Card card_;
   DeviceInfo info_;
