@@ -1,0 +1,2 @@
+signet_folder(engine)
+target_link_libraries(signet_engine PUBLIC signet_kernels)

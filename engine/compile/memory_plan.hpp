@@ -1,0 +1,25 @@
+// Where in the arena each buffer goes, and which instructions must therefore wait for which.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "engine/compile/buffers.hpp"
+
+namespace signet::compiler {
+
+// The buffers that one instruction touches.
+struct Access {
+  std::vector<BufferId> reads, writes;
+};
+
+struct MemoryPlan {
+  std::size_t arena_bytes = 0;
+  std::vector<std::size_t> offsets;     // for each buffer whose home is the arena
+  std::vector<std::vector<int>> after;  // for each instruction; none of these edges follows from the others
+};
+
+MemoryPlan plan_memory(std::span<const Buffer> buffers, std::span<const Access> instructions);
+
+}  // namespace signet::compiler

@@ -1,0 +1,19 @@
+// The passes that rewrite a graph, in the order in which compile() runs them.
+#pragma once
+
+#include "engine/compile/graph.hpp"
+#include "engine/device.hpp"
+
+namespace signet::compiler {
+
+// Merges biases, activations and pooling, and their gradients, into the convolutions beside them.
+void fuse(Graph& graph, const Device& device);
+
+// Stores as bf16 what convolutions read and what only leads to that, and adds conversions where it cannot.
+void round_to_bfloat16(Graph& graph);
+
+// Moves the work that depends only on Variables that this graph leaves alone, such as rounding the weights for
+// inference, into a graph of its own. That one updates new Variables, which this one then reads.
+Graph split_off_derived(Graph& graph, const Device& device);
+
+}  // namespace signet::compiler

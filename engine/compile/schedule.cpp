@@ -1,0 +1,136 @@
+#include "engine/compile/schedule.hpp"
+
+#include <algorithm>
+
+#include "engine/node.hpp"
+#include "engine/variable_storage.hpp"
+
+namespace signet::compiler {
+namespace {
+
+using Home = Buffer::Home;
+
+VariableStorage& storage_of(const Buffer& buffer) { return *buffer.leaf.node()->variable; }
+
+}  // namespace
+
+Schedule::Schedule(Graph graph, Device device, bool separate_buffers)
+    : device_(std::move(device)), graph_(std::move(graph)), buffers_(assign_buffers(graph_)) {
+  const std::vector<Access> accesses = plan_calls();
+  for (Buffer& buffer : buffers_.all) {
+    if (separate_buffers && buffer.home == Home::kArena) buffer.home = Home::kOwn;
+  }
+  plan_ = plan_memory(buffers_.all, accesses);
+}
+
+std::vector<kernels::Call> Schedule::calls_of(const Instruction& instruction,
+                                              const std::vector<std::byte*>& addresses) const {
+  const auto arrays = [&](const std::vector<ValueId>& values) {
+    std::vector<Array> placed(values.size());
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const BufferId buffer = buffers_.of(values[i]);
+      if (buffer == kNoBuffer) continue;
+      const TensorType& type = graph_.values[values[i]].type;
+      placed[i] = {type.view(addresses[buffer]), type.shape};
+    }
+    return placed;
+  };
+  return instruction.operation->calls(arrays(instruction.inputs), arrays(instruction.outputs));
+}
+
+// Asks the device which kernels it will launch, and adds a buffer for the scratch memory that they need.
+std::vector<Access> Schedule::plan_calls() {
+  const std::vector<std::byte*> placeholders(buffers_.all.size(), kernels::placeholder_address());
+  const auto buffers_of = [&](const std::vector<ValueId>& values) {
+    std::vector<BufferId> ids;
+    for (const ValueId value : values) {
+      if (buffers_.of(value) != kNoBuffer) ids.push_back(buffers_.of(value));
+    }
+    return ids;
+  };
+  std::vector<Access> accesses;
+  for (const Instruction& instruction : graph_.instructions) {
+    std::size_t scratch_bytes = 0;
+    for (const kernels::Call& call : calls_of(instruction, placeholders)) {
+      const kernels::CallPlan plan = device_.backend().plan(call);
+      scratch_bytes = std::max(scratch_bytes, plan.scratch_bytes);
+      kernels_.insert(kernels_.end(), plan.kernels.begin(), plan.kernels.end());
+    }
+    accesses.push_back({buffers_of(instruction.inputs), buffers_of(instruction.outputs)});
+    scratch_.push_back(scratch_bytes > 0 ? static_cast<BufferId>(buffers_.all.size()) : kNoBuffer);
+    if (scratch_bytes == 0) continue;
+    buffers_.all.push_back({Home::kArena, scratch_bytes});
+    accesses.back().writes.push_back(scratch_.back());
+  }
+  return accesses;
+}
+
+std::size_t Schedule::bytes_to_allocate() const {
+  std::size_t bytes = 0;
+  for (const Buffer& buffer : buffers_.all) {
+    if (buffer.home == Home::kOwn && own_.empty()) bytes += buffer.bytes;
+    if (buffer.home == Home::kVariable) bytes += storage_of(buffer).bytes_to_allocate();
+  }
+  return bytes;
+}
+
+std::uint64_t Schedule::variables_version() const {
+  std::uint64_t total = 0;
+  for (const Buffer& buffer : buffers_.all) {
+    if (buffer.home == Home::kVariable) total += storage_of(buffer).version();
+  }
+  return total;
+}
+
+void Schedule::allocate() {
+  std::vector<kernels::Memory> own(buffers_.all.size());
+  for (std::size_t id = 0; id < own.size(); ++id) {
+    const auto& [home, bytes, leaf] = buffers_.all[id];
+    if (home != Home::kOwn) continue;
+    own[id] = device_.backend().allocate(bytes);
+    if (leaf && !leaf.node()->constants.empty()) {
+      device_.backend().upload(own[id].get(), leaf.node()->constants[leaf.output()].data(), bytes);
+    }
+  }
+  own_ = std::move(own);
+}
+
+std::byte* Schedule::address(ValueId value) {
+  if (own_.empty()) allocate();
+  return own_[buffers_.of(value)].get();
+}
+
+void Schedule::build(std::byte* arena) {
+  if (own_.empty()) allocate();
+  std::vector<std::byte*> addresses;
+  for (std::size_t id = 0; id < own_.size(); ++id) {
+    const Buffer& buffer = buffers_.all[id];
+    if (buffer.home == Home::kArena) addresses.push_back(arena + plan_.offsets[id]);
+    if (buffer.home == Home::kOwn) addresses.push_back(own_[id].get());
+    if (buffer.home == Home::kVariable) addresses.push_back(storage_of(buffer).data());
+  }
+
+  // The calls of one instruction run one after another.
+  std::vector<kernels::Step> steps;
+  std::vector<int> last_step;
+  for (std::size_t place = 0; place < graph_.instructions.size(); ++place) {
+    std::vector<int> after;
+    for (const int earlier : plan_.after[place]) after.push_back(last_step[earlier]);
+    for (const kernels::Call& call : calls_of(graph_.instructions[place], addresses)) {
+      steps.push_back({call, scratch_[place] == kNoBuffer ? nullptr : addresses[scratch_[place]], after});
+      after = {static_cast<int>(steps.size()) - 1};
+    }
+    last_step.push_back(after.front());
+  }
+  executable_ = device_.backend().build(steps);
+  built_for_ = arena;
+}
+
+void Schedule::run() {
+  std::byte* arena = device_.arena(plan_.arena_bytes);
+  if (!executable_ || arena != built_for_) build(arena);
+  executable_->run();
+  for (const Assignment& update : graph_.updates) graph_.values[update.variable].variable()->mark_changed();
+}
+
+}  // namespace signet::compiler

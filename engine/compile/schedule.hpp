@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/compile/buffers.hpp"
+#include "engine/compile/graph.hpp"
+#include "engine/compile/memory_plan.hpp"
+#include "kernels/device.hpp"
+
+namespace signet::compiler {
+
+// A finished graph with its memory planned, and the executable that a device makes of it.
+class Schedule {
+ public:
+  // Only plans: no device memory is taken before the first use.
+  Schedule(Graph graph, Device device, bool separate_buffers);
+
+  const Graph& graph() const { return graph_; }
+  const std::vector<std::string>& kernels() const { return kernels_; }
+  std::size_t arena_bytes() const { return plan_.arena_bytes; }
+  // What the first use will allocate outside the arena, Variables included.
+  std::size_t bytes_to_allocate() const;
+  // Grows whenever one of the graph's Variables changes.
+  std::uint64_t variables_version() const;
+
+  // Of an input or an output.
+  std::byte* address(ValueId value);
+  void run();
+
+ private:
+  std::vector<kernels::Call> calls_of(const Instruction& instruction, const std::vector<std::byte*>& addresses) const;
+  std::vector<Access> plan_calls();
+  void allocate();
+  void build(std::byte* arena);
+
+  Device device_;
+  Graph graph_;
+  Buffers buffers_;
+  std::vector<BufferId> scratch_;  // for each instruction
+  std::vector<std::string> kernels_;
+  MemoryPlan plan_;
+
+  std::vector<kernels::Memory> own_;  // for each buffer
+  std::byte* built_for_ = nullptr;    // the arena's address, which is part of the executable
+  std::unique_ptr<kernels::Executable> executable_;
+};
+
+}  // namespace signet::compiler

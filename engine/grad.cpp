@@ -1,0 +1,71 @@
+#include "engine/grad.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "engine/node.hpp"
+#include "engine/operation.hpp"
+#include "engine/ops.hpp"
+
+namespace signet {
+namespace {
+
+// The nodes through which a change to one of `tensors` can travel.
+std::unordered_set<const Node*> dependents(const std::vector<Tensor>& tensors,
+                                           const std::vector<std::shared_ptr<Node>>& history) {
+  std::unordered_set<const Node*> nodes;
+  for (const Tensor& tensor : tensors) {
+    if (tensor.type().element != DType::kFloat32 || tensor.output() != 0) {
+      throw ShapeError("grad: a " + to_string(tensor.type().element) + " tensor has no gradient");
+    }
+    nodes.insert(tensor.node().get());
+  }
+  for (const std::shared_ptr<Node>& node : history) {
+    if (std::ranges::any_of(node->forgotten, [&](const auto& source) { return nodes.contains(source.lock().get()); })) {
+      throw std::invalid_argument(
+          "grad: a tensor on the way to the loss was evaluated, and so let go of its history; call grad() before "
+          "asking for values");
+    }
+    const bool reads_one =
+        std::ranges::any_of(node->inputs, [&](const Tensor& input) { return nodes.contains(input.node().get()); });
+    if (reads_one && node->types.front().element == DType::kFloat32) nodes.insert(node.get());
+  }
+  return nodes;
+}
+
+}  // namespace
+
+std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& tensors) {
+  if (loss.count() != 1)
+    throw ShapeError("grad: the loss must be one number, but has shape " + to_string(loss.shape()));
+  const std::vector<std::shared_ptr<Node>> history = history_of({&loss, 1});
+  const std::unordered_set<const Node*> wanted = dependents(tensors, history);
+
+  // Going backwards, a node is reached only after everything that reads it, so its gradient is complete.
+  std::unordered_map<const Node*, Tensor> gradients{{loss.node().get(), full(loss.shape(), 1)}};
+  for (auto node = history.rbegin(); node != history.rend(); ++node) {
+    const Backward backward{(*node)->inputs, results_of(*node), gradients[node->get()]};
+    for (int i = 0; backward.dy && i < std::ssize(backward.inputs); ++i) {
+      const Tensor& input = backward.inputs[i];
+      if (!wanted.contains(input.node().get()) || input.type().element != DType::kFloat32) continue;
+      if (input.output() != 0) {
+        throw std::invalid_argument("grad: the gradient of " + input.node()->operation->name() + " has no gradient");
+      }
+      if (const Tensor part = (*node)->operation->gradient(backward, i)) {
+        Tensor& total = gradients[input.node().get()];
+        total = total ? total + part : part;
+      }
+    }
+  }
+
+  std::vector<Tensor> results;
+  results.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) {
+    const Tensor& found = gradients[tensor.node().get()];
+    results.push_back(found ? found : full(tensor.shape(), 0));
+  }
+  return results;
+}
+
+}  // namespace signet

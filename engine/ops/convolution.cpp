@@ -1,0 +1,96 @@
+#include "engine/ops/convolution.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <climits>
+
+#include "engine/ops.hpp"
+#include "engine/ops/window.hpp"
+
+namespace signet {
+namespace {
+
+using kernels::ConvPass;
+
+Tensor run_pass(ConvPass pass, const kernels::ConvShape& shape, const Tensor& first, const Tensor& second,
+                Shape result) {
+  std::vector<Tensor> inputs{first, second};
+  inputs.resize(ops::Convolution::kInputs);
+  return add_node(std::make_shared<ops::Convolution>(pass, shape), inputs, std::move(result));
+}
+
+// The kernels read floats, and anything times 1 is one.
+Tensor as_float(const Tensor& x) { return x.type().element == DType::kFloat32 ? x : x * 1; }
+
+// Multiplies the rows of `x` by `matrix`, summing over its axis `summed`. To the kernels, each row is a picture of one
+// pixel, and the matrix is the weights: summing over their inputs is a forward pass, and over their outputs a data
+// gradient.
+Tensor multiply_rows(const char* name, const Tensor& x, const Tensor& matrix, int summed) {
+  if (x.rank() < 1 || matrix.rank() != 2 || x.size(-1) != matrix.size(summed) || x.count() / x.size(-1) > INT_MAX) {
+    throw ShapeError(
+        fmt::format("{}: cannot multiply {} by {}", name, to_string(x.shape()), to_string(matrix.shape())));
+  }
+  Shape result = x.shape();
+  result.back() = matrix.size(1 - summed);
+  const kernels::ConvShape shape{static_cast<int>(x.count() / x.size(-1)), matrix.size(1), matrix.size(0)};
+  return run_pass(summed == 1 ? ConvPass::kForward : ConvPass::kDataGradient, shape, as_float(x), as_float(matrix),
+                  result);
+}
+
+}  // namespace
+
+Tensor conv(const Tensor& x, const Tensor& w, const ConvOptions& options) {
+  if (w.rank() != x.rank() || w.rank() < 2 || w.size(-1) != x.size(-1)) {
+    throw ShapeError(fmt::format("conv: filters of shape {} do not suit an input of shape {}", to_string(w.shape()),
+                                 to_string(x.shape())));
+  }
+  PerAxis filter;
+  filter.sizes.assign(w.shape().begin() + 1, w.shape().end() - 1);
+  const kernels::Window window = ops::window_over("conv", x.shape(), filter, options);
+  return run_pass(ConvPass::kForward, {x.size(0), x.size(-1), w.size(0), window}, as_float(x), as_float(w),
+                  ops::windowed_shape(x.shape(), window, w.size(0)));
+}
+
+Tensor linear(const Tensor& x, const Tensor& w) { return multiply_rows("linear", x, w, 1); }
+Tensor matmul(const Tensor& a, const Tensor& b) { return multiply_rows("matmul", a, b, 0); }
+
+// Each pass computes one of x, w and y from the other two, so its gradients are the other two passes.
+Tensor ops::Convolution::gradient(const Backward& backward, int input) const {
+  const Tensor& first = backward.inputs[kFirst];
+  const Tensor& second = backward.inputs[kSecond];
+  const Tensor& dy = backward.dy;
+  const auto by = [&](ConvPass other, const Tensor& a, const Tensor& b) {
+    return run_pass(other, shape, a, b, backward.inputs[input].shape());
+  };
+  using enum ConvPass;
+  if (pass == kForward) return input == kFirst ? by(kDataGradient, dy, second) : by(kWeightGradient, first, dy);
+  if (pass == kDataGradient) return input == kFirst ? by(kForward, dy, second) : by(kWeightGradient, dy, first);
+  return input == kFirst ? by(kDataGradient, second, dy) : by(kForward, first, dy);
+}
+
+std::string ops::Convolution::name() const {
+  return std::array{"conv", "conv_data_gradient", "conv_weight_gradient"}.at(static_cast<std::size_t>(pass));
+}
+
+std::vector<kernels::Call> ops::Convolution::calls(std::span<const Array> in, std::span<const Array> out) const {
+  const kernels::View first = in[kFirst].view;
+  const kernels::View second = in[kSecond].view;
+  const Array side = out.size() > kSideOutput ? out[kSideOutput] : Array{};
+  const kernels::Epilogue epilogue{in[kBias].as<float>(), activation, gate_activation, in[kGate].view};
+  const auto* winners = in[kWinners].as<std::uint8_t>();
+  if (pass == ConvPass::kForward) {
+    return {kernels::ConvForward{shape, first, second, out[0].view, epilogue, pooled, side.as<std::uint8_t>()}};
+  }
+  if (pass == ConvPass::kDataGradient) {
+    return {kernels::ConvDataGradient{shape, first, second, out[0].view, epilogue, winners}};
+  }
+  return {kernels::ConvWeightGradient{shape, first, second, out[0].as<float>(), side.as<float>(), winners}};
+}
+
+Demand ops::Convolution::demand(int input) const {
+  if (input == kBias) return Demand::kFloat32;
+  return input == kGate ? Demand::kLikeResult : Demand::kBfloat16;
+}
+
+}  // namespace signet

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "engine/operation.hpp"
+
+namespace signet::ops {
+
+// One pass of a convolution. Its operands are (x, w), (dy, w) or (x, dy).
+struct Convolution final : Operation {
+  // The inputs after the operands, and the second output, are there only once fusion has added them.
+  enum Input : std::uint8_t { kFirst, kSecond, kBias, kGate, kWinners, kInputs };
+  // The forward pass's winners, or the weight gradient's bias gradient.
+  static constexpr int kSideOutput = 1;
+
+  Convolution(kernels::ConvPass which, const kernels::ConvShape& geometry) : pass(which), shape(geometry) {}
+
+  std::string name() const override;
+  Tensor gradient(const Backward& backward, int input) const override;
+  std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override;
+  Demand demand(int input) const override;
+  bool can_round() const override { return has_epilogue(); }
+  bool can_skip(int output) const override { return output == kSideOutput; }
+
+  bool has_epilogue() const { return pass != kernels::ConvPass::kWeightGradient; }
+  // Which operand of a gradient pass is dy.
+  Input dy() const { return pass == kernels::ConvPass::kDataGradient ? kFirst : kSecond; }
+
+  kernels::ConvPass pass;
+  kernels::ConvShape shape;
+
+  // Set by fusion.
+  kernels::Activation activation;
+  kernels::Activation gate_activation;
+  bool pooled = false;
+};
+
+}  // namespace signet::ops

@@ -1,0 +1,181 @@
+#include "engine/ops/rearrange.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <climits>
+#include <functional>
+#include <numeric>
+
+#include "engine/ops.hpp"
+#include "engine/ops/strided.hpp"
+
+namespace signet {
+namespace {
+
+using ops::Walk;
+
+// Copies its input by walking it in another way.
+class Gather final : public ops::Copy {
+ public:
+  using Rule = std::function<Tensor(const Tensor& dy)>;
+
+  Gather(std::string name, Walk walk, Rule rule)
+      : name_(std::move(name)), walk_(std::move(walk)), rule_(std::move(rule)) {}
+
+  std::string name() const override { return name_; }
+  Tensor gradient(const Backward& backward, int /*input*/) const override { return rule_(backward.dy); }
+
+  std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override {
+    return {ops::copy_call(out[0].shape, {out[0].view, strides_of(out[0].shape)},
+                           {in[0].view, walk_.strides, walk_.start})};
+  }
+
+ private:
+  std::string name_;
+  Walk walk_;
+  Rule rule_;
+};
+
+Tensor gather(const char* name, const Tensor& x, Shape shape, Walk walk, Gather::Rule rule) {
+  return add_node(std::make_shared<Gather>(name, std::move(walk), std::move(rule)), {x}, std::move(shape),
+                  x.type().element);
+}
+
+class Concatenate final : public ops::Copy {
+ public:
+  explicit Concatenate(int axis) : axis_(axis) {}
+
+  std::string name() const override { return "concatenate"; }
+
+  Tensor gradient(const Backward& backward, int input) const override {
+    int begin = 0;
+    for (int i = 0; i < input; ++i) begin += backward.inputs[i].size(axis_);
+    return slice(backward.dy, axis_, begin, begin + backward.inputs[input].size(axis_));
+  }
+
+  std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override {
+    std::vector<kernels::Call> copies;
+    Walk place{out[0].view, strides_of(out[0].shape)};
+    for (const Array& part : in) {
+      copies.push_back(ops::copy_call(part.shape, place, {part.view, strides_of(part.shape)}));
+      place.start += part.shape[axis_] * place.strides[axis_];
+    }
+    return copies;
+  }
+
+ private:
+  int axis_;
+};
+
+struct StopGradient final : ops::Reshape {
+  std::string name() const override { return "stop_gradient"; }
+  Tensor gradient(const Backward& /*backward*/, int /*input*/) const override { return {}; }
+};
+
+Shape with_size(Shape shape, int axis, Index size) {
+  if (size > INT_MAX) throw ShapeError(fmt::format("an axis of {} elements is longer than 2^31 - 1", size));
+  shape[axis] = static_cast<int>(size);
+  return shape;
+}
+
+}  // namespace
+
+std::vector<kernels::Call> ops::Copy::calls(std::span<const Array> in, std::span<const Array> out) const {
+  const std::vector<Index> strides = strides_of(out[0].shape);
+  return {copy_call(out[0].shape, {out[0].view, strides}, {in[0].view, strides})};
+}
+
+Tensor ops::Reshape::gradient(const Backward& backward, int /*input*/) const {
+  return reshape(backward.dy, backward.inputs[0].shape());
+}
+
+Tensor reshape(const Tensor& x, Shape shape) {
+  const std::string wanted = to_string(shape);
+  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
+    *open = 1;
+    check_shape(shape);
+    shape = with_size(shape, static_cast<int>(open - shape.begin()), std::max<Index>(x.count() / count_of(shape), 1));
+  }
+  check_shape(shape);
+  if (count_of(shape) != x.count())
+    throw ShapeError(fmt::format("reshape: {} cannot become {}", to_string(x.shape()), wanted));
+  return shape == x.shape() ? x : add_node(std::make_shared<ops::Reshape>(), {x}, shape, x.type().element);
+}
+
+Tensor flatten(const Tensor& x) { return reshape(x, {x.size(0), -1}); }
+
+Tensor stop_gradient(const Tensor& x) {
+  return add_node(std::make_shared<StopGradient>(), {x}, x.shape(), x.type().element);
+}
+
+Tensor broadcast_to(const Tensor& x, const Shape& shape) {
+  if (broadcast_shapes(x.shape(), shape) != shape) {
+    throw ShapeError(fmt::format("broadcast_to: {} cannot become {}", to_string(x.shape()), to_string(shape)));
+  }
+  if (count_of(shape) == x.count()) return reshape(x, shape);
+  return gather("broadcast", x, shape, ops::broadcast_walk({{}, x.shape()}, shape),
+                [from = x.shape()](const Tensor& dy) { return ops::unbroadcast(dy, from); });
+}
+
+Tensor full(const Shape& shape, float value) {
+  check_shape(shape);
+  return broadcast_to(value, shape);
+}
+
+Tensor transpose(const Tensor& x, std::vector<int> order) {
+  std::vector<int> axes(x.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  if (order.empty()) order.assign(axes.rbegin(), axes.rend());
+  for (int& axis : order) axis = resolve_axis(axis, x.shape());
+  if (!std::ranges::is_permutation(order, axes)) {
+    throw ShapeError(
+        fmt::format("transpose: {} is no order of the axes of {}", to_string(order), to_string(x.shape())));
+  }
+  Shape shape;
+  Walk walk;
+  std::vector<int> inverse(x.rank());
+  for (const int axis : axes) {
+    shape.push_back(x.size(order[axis]));
+    walk.strides.push_back(strides_of(x.shape())[order[axis]]);
+    inverse[order[axis]] = axis;
+  }
+  return gather("transpose", x, shape, walk, [inverse](const Tensor& dy) { return transpose(dy, inverse); });
+}
+
+Tensor slice(const Tensor& x, int axis, int begin, int end) {
+  axis = resolve_axis(axis, x.shape());
+  const int size = x.size(axis);
+  if (begin < 0 || begin >= end || end > size) {
+    throw ShapeError(
+        fmt::format("slice: {} to {} is not within axis {} of {}", begin, end, axis, to_string(x.shape())));
+  }
+  const auto pad_with_zeros = [=](const Tensor& dy) {
+    std::vector<Tensor> parts{dy};
+    if (begin > 0) parts.insert(parts.begin(), full(with_size(dy.shape(), axis, begin), 0));
+    if (end < size) parts.push_back(full(with_size(dy.shape(), axis, size - end), 0));
+    return concatenate(parts, axis);
+  };
+  const std::vector<Index> strides = strides_of(x.shape());
+  return gather("slice", x, with_size(x.shape(), axis, end - begin), {{}, strides, begin * strides[axis]},
+                pad_with_zeros);
+}
+
+Tensor concatenate(const std::vector<Tensor>& parts, int axis) {
+  if (parts.empty()) throw ShapeError("concatenate: there are no parts");
+  const Shape& first = parts.front().shape();
+  axis = resolve_axis(axis, first);
+  Index size = 0;
+  DType element = parts.front().type().element;
+  for (const Tensor& part : parts) {
+    if (part.shape().size() != first.size() || with_size(part.shape(), axis, first[axis]) != first) {
+      throw ShapeError(fmt::format("concatenate: {} and {} differ outside axis {}", to_string(first),
+                                   to_string(part.shape()), axis));
+    }
+    size += part.size(axis);
+    if (part.type().element != element) element = DType::kFloat32;
+  }
+  return add_node(std::make_shared<Concatenate>(axis), parts, with_size(first, axis, size), element);
+}
+
+}  // namespace signet

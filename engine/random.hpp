@@ -1,0 +1,47 @@
+// Operations that draw random numbers, and the key that they draw them from.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/variable.hpp"
+#include "kernels/photos.hpp"
+
+namespace signet {
+
+using kernels::Augmentation;
+
+// One operation's share of a key.
+struct RandomStream {
+  Tensor key;
+  int number = 0;
+};
+
+// The random state of a training step, on the device.
+class RandomKey {
+ public:
+  RandomKey(const Device& device, std::uint64_t seed);
+
+  // Streams with different numbers are independent.
+  RandomStream stream(int number) const { return {key_, number}; }
+  // A Program with this among its updates draws new numbers each time it runs.
+  Update advance() const;
+
+ private:
+  Variable key_;
+};
+
+// Zeroes each element with probability `rate`, and scales the others to keep the mean.
+Tensor dropout(const Tensor& x, float rate, const RandomStream& random);
+
+struct PhotoSampling {
+  Tensor picks;  // int32 [batch]: which of the photos to take. Without it, all are taken in order.
+  float scale = 1;
+  float offset = 0;
+  Augmentation augmentation;
+  RandomStream random;  // without a key, there is no augmentation
+};
+
+// From uint8 [photos, height, width, 3] to float [batch, height, width, 3], as byte * scale + offset.
+Tensor sample_photos(const Tensor& photos, const PhotoSampling& sampling);
+
+}  // namespace signet
