@@ -1,0 +1,2 @@
+signet_folder(layers)
+target_link_libraries(signet_layers PUBLIC signet_engine)

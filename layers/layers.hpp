@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "engine/ops.hpp"
+#include "layers/parameters.hpp"
+
+namespace signet {
+
+enum class Mode : std::uint8_t { kTraining, kInference };
+
+struct LayerSummary {
+  std::string name;
+  Shape output;
+  Index parameters = 0;
+  double flops = 0;  // two for each multiply-add of the forward pass
+};
+
+// Builds one pass through a network. A network is a plain function of this and its input, in which layers and
+// ordinary operations mix freely. A layer finds its parameters by its name, and their shapes from its input.
+class Layers {
+ public:
+  Layers(Parameters& parameters, Mode mode) : parameters_(parameters), mode_(mode) {}
+
+  // Both have a bias, and make the parameters NAME.weight and NAME.bias.
+  Tensor conv(const std::string& name, const Tensor& x, int channels, const PerAxis& filter,
+              const ConvOptions& options = {});
+  Tensor dense(const std::string& name, const Tensor& x, int features);
+
+  // Does nothing in inference.
+  Tensor dropout(const std::string& name, const Tensor& x, float rate);
+
+  // Lists the result of ordinary operations in the summary.
+  Tensor named(const std::string& name, const Tensor& y);
+
+  Parameters& parameters() const { return parameters_; }
+  // A new stream each time. In inference it has no key.
+  RandomStream random();
+
+  // What a step must update besides the weights. Ask after the pass is built.
+  std::vector<Update> updates() const;
+  const std::vector<LayerSummary>& summary() const { return summary_; }
+
+ private:
+  Tensor add_bias(const std::string& name, const Tensor& product, const Tensor& weight);
+
+  Parameters& parameters_;
+  Mode mode_;
+  int streams_ = 0;
+  std::vector<LayerSummary> summary_;
+};
+
+}  // namespace signet

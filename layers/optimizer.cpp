@@ -1,0 +1,71 @@
+#include "layers/optimizer.hpp"
+
+#include <array>
+
+#include "engine/grad.hpp"
+#include "engine/ops.hpp"
+
+namespace signet {
+namespace {
+
+template <class Settings>
+Settings for_weight(Settings settings, const Variable& weight) {
+  if (weight.rank() < 2) settings.weight_decay = 0;
+  return settings;
+}
+
+void append(std::vector<Update>& updates, const std::vector<Update>& more) {
+  updates.insert(updates.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+Optimizer::Optimizer(const Device& device, OptimizerSettings settings, float rate)
+    : settings_(settings),
+      rate_value_(rate),
+      rate_(device, {}, std::array{rate}),
+      mean_filled_(device, TensorType{}),
+      square_filled_(device, TensorType{}) {}
+
+void Optimizer::set_rate(float rate) {
+  if (rate != rate_value_) rate_.assign(std::array{rate});
+  rate_value_ = rate;
+}
+
+std::vector<Update> Optimizer::minimize(const Tensor& loss, const std::vector<Variable>& weights,
+                                        std::vector<Update> others) {
+  const std::vector<Tensor> gradients = grad(loss, weights);
+  append(others, std::visit([&](const auto& settings) { return step(settings, weights, gradients); }, settings_));
+  return others;
+}
+
+const std::vector<Variable>& Optimizer::state_of(const Variable& weight, int moments) {
+  std::vector<Variable>& state = states_[weight.node()];
+  if (state.empty()) state.push_back(weight);
+  while (std::ssize(state) <= moments) state.emplace_back(weight.device(), weight.type());
+  return state;
+}
+
+std::vector<Update> Optimizer::step(const AdamSettings& settings, const std::vector<Variable>& weights,
+                                    const std::vector<Tensor>& gradients) {
+  const Tensor mean_filled = mean_filled_ * settings.beta1 + (1 - settings.beta1);
+  const Tensor square_filled = square_filled_ * settings.beta2 + (1 - settings.beta2);
+  const Tensor correction = sqrt(square_filled) / mean_filled;
+  std::vector<Update> updates{{mean_filled_, mean_filled}, {square_filled_, square_filled}};
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    append(updates,
+           adam_step(state_of(weights[i], 2), gradients[i], rate_, correction, for_weight(settings, weights[i])));
+  }
+  return updates;
+}
+
+std::vector<Update> Optimizer::step(const SgdSettings& settings, const std::vector<Variable>& weights,
+                                    const std::vector<Tensor>& gradients) {
+  std::vector<Update> updates;
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    append(updates, sgd_step(state_of(weights[i], 1), gradients[i], rate_, for_weight(settings, weights[i])));
+  }
+  return updates;
+}
+
+}  // namespace signet

@@ -1,0 +1,2 @@
+signet_folder(models)
+target_link_libraries(signet_models PUBLIC signet_layers)

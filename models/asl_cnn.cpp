@@ -1,0 +1,36 @@
+// The network of "ASL Fingerspelling Classification for Use in Robot Control". docs/asl-cnn.md says which of these
+// settings the paper gives, and where the others come from.
+
+#include "models/architecture.hpp"
+
+namespace signet {
+namespace {
+
+Tensor network(Layers& layers, Tensor x, int classes) {
+  x = relu(layers.conv("conv1", x, 16, 3, {.padding = kSame}));
+  x = layers.named("pool1", max_pool(x, 2));
+  x = relu(layers.conv("conv2", x, 32, 3, {.padding = kSame}));
+  x = layers.named("pool2", max_pool(x, 2));
+  x = relu(layers.conv("conv3", x, 64, 3, {.padding = kSame}));
+  x = layers.named("pool3", max_pool(x, 2));
+  x = layers.dropout("dropout", x, 0.2F);
+  x = layers.named("flatten", flatten(x));
+  x = relu(layers.dense("dense", x, 128));
+  return layers.dense("logits", x, classes);
+}
+
+}  // namespace
+
+Architecture asl_cnn() {
+  return {.name = "asl-cnn",
+          .published_classes = 13,
+          .input = {.width = 200, .height = 200, .scale = 1.0F / 255},
+          .training = {.epochs = 10,
+                       .batch = 32,
+                       .optimizer = OptimizerKind::kAdam,
+                       .rate = 1e-3F,
+                       .augmentation = {.flip = true, .rotation = 36, .zoom = 0.1F, .noise = 2.5F}},
+          .network = network};
+}
+
+}  // namespace signet

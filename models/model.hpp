@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "models/architecture.hpp"
+
+namespace signet {
+
+// All that it takes to classify a photo, which is what a model file holds.
+class Model {
+ public:
+  // The weights are random, by `seed`, until they are assigned or trained.
+  Model(const Architecture& architecture, std::vector<std::string> classes, const InputRecipe& input,
+        const Device& device, std::uint64_t seed = 0);
+
+  const Architecture& architecture() const { return architecture_; }
+  const std::vector<std::string>& classes() const { return classes_; }
+  const InputRecipe& input() const { return input_; }
+  Parameters& parameters() { return parameters_; }
+  const Parameters& parameters() const { return parameters_; }
+  // For one photo.
+  const std::vector<LayerSummary>& summary() const { return summary_; }
+
+  // The one way from bytes to logits, for training and prediction alike. `photos` is uint8 at the input's size, and
+  // `picks` chooses the batch from them. Only training augments.
+  Tensor logits(Layers& layers, const Tensor& photos, const Tensor& picks, const Augmentation& augmentation = {}) const;
+
+ private:
+  Architecture architecture_;
+  std::vector<std::string> classes_;
+  InputRecipe input_;
+  Parameters parameters_;
+  std::vector<LayerSummary> summary_;
+};
+
+// "0", "1" and so on, for a model whose classes have no names.
+std::vector<std::string> numbered_classes(int count);
+
+}  // namespace signet
