@@ -12,7 +12,18 @@ include(cmake/folder.cmake)
 # From the bottom up: each folder may use only those before it.
 add_subdirectory(kernels)
 add_subdirectory(io)
+add_subdirectory(engine)
+add_subdirectory(layers)
+add_subdirectory(models)
 add_subdirectory(weights)
+add_subdirectory(tasks)
+
+# The whole library. The GPU back end comes after the engine, which calls into it.
+add_library(signet_library INTERFACE)
+add_library(signet::signet ALIAS signet_library)
+target_link_libraries(signet_library INTERFACE signet_tasks signet_engine signet_gpu)
+
+add_subdirectory(cli)
 
 if(SIGNET_TESTS)
   enable_testing()

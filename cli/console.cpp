@@ -1,0 +1,45 @@
+#include "cli/console.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdio>
+
+namespace signet::cli {
+
+Console::Console() : is_terminal_(isatty(STDERR_FILENO) != 0) {}
+
+void Console::erase_bar() {
+  if (bar_shown_) std::fputs("\r\033[K", stderr);
+  bar_shown_ = false;
+}
+
+void Console::note(const std::string& text) {
+  erase_bar();
+  fmt::print(stderr, "{}\n", text);
+}
+
+void Console::progress(std::string_view stage, std::int64_t done, std::int64_t total) {
+  const Clock::time_point now = Clock::now();
+  if (done == 0) stage_start_ = drawn_at_ = now;
+  if (done == total) return erase_bar();
+  if (!is_terminal_ || now - drawn_at_ < std::chrono::milliseconds(100)) return;
+
+  constexpr int kWidth = 24;
+  const double rate = static_cast<double>(done) / std::chrono::duration<double>(now - stage_start_).count();
+  const auto left = std::lround(static_cast<double>(total - done) / rate);
+  const std::string bar(done * kWidth / total, '=');
+  fmt::print(stderr, "\r{} [{:<{}}] {:3}%  {:.0f} photos/s  {}:{:02} left\033[K", stage, bar, kWidth,
+             done * 100 / total, rate, left / 60, left % 60);
+  bar_shown_ = true;
+  drawn_at_ = now;
+}
+
+void Console::epoch(const tasks::EpochMetrics& metrics, int epochs) {
+  note(fmt::format("Epoch {:>{}}/{}  loss {:.4f}  accuracy {:.3f}  val loss {:.4f}  val accuracy {:.3f}  {:.2f} s",
+                   metrics.epoch, std::to_string(epochs).size(), epochs, metrics.train_loss, metrics.train_accuracy,
+                   metrics.val_loss, metrics.val_accuracy, metrics.seconds));
+}
+
+}  // namespace signet::cli

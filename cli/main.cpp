@@ -1,0 +1,96 @@
+// The program, and the flags that several verbs share.
+
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "cli/verbs.hpp"
+#include "tasks/photo_store.hpp"
+#include "tasks/version.hpp"
+
+namespace signet::cli {
+
+void print_json(const Json& json) { fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace)); }
+
+void add_json_flag(CLI::App& verb, bool& json) { verb.add_flag("--json", json, "Print the result as JSON"); }
+
+void ComputeFlags::add_to(CLI::App& verb) {
+  verb.add_option("--device", device, "auto, cpu, cuda or cuda:N")->capture_default_str();
+  verb.add_option("--precision", precision, "By default bf16 on a GPU with tensor cores, and fp32 elsewhere")
+      ->check(CLI::IsMember({"fp32", "bf16"}));
+  add_json_flag(verb, json);
+}
+
+Device ComputeFlags::open() const {
+  std::optional<Precision> asked;
+  if (!precision.empty()) asked = precision == "fp32" ? Precision::kFloat32 : Precision::kBfloat16;
+  Device opened = Device::open(device, asked);
+  fmt::print(stderr, "Device: {}\n", opened.description());
+  return opened;
+}
+
+void add_data_flags(CLI::App& verb, tasks::DataChoice& choice) {
+  verb.add_option_function<std::vector<std::string>>(
+          "DATA", [&choice](const auto& paths) { choice.sources.assign(paths.begin(), paths.end()); },
+          "Class folders or CSV files, which are merged")
+      ->required();
+  verb.add_option("--classes", choice.classes, "Keep only these, such as a-m or a,b,space");
+  verb.add_option("--signer-pattern", choice.signer_pattern,
+                  "A regular expression whose first group finds the signer in a file's name");
+  verb.add_flag("--skip-bad", choice.skip_bad, "Go on without the photos that cannot be read");
+}
+
+void add_size_flag(CLI::App& verb, std::optional<int>& size) {
+  verb.add_option("--size", size, "Stretch photos to this many pixels a side")->check(CLI::Range(1, kMaxInputSide));
+}
+
+Architecture sized_architecture(const std::string& name, std::optional<int> size) {
+  Architecture architecture = architecture_named(name);
+  if (size) architecture.input.width = architecture.input.height = *size;
+  return architecture;
+}
+
+namespace {
+
+enum ExitStatus : std::uint8_t { kSuccess, kFailure, kWrongCall };
+
+int run(int argc, char** argv) {
+  CLI::App program("Signet: deep learning for sign language, in C++ and CUDA", "signet");
+  program.set_version_flag("--version", fmt::format("signet {}", version()));
+  program.require_subcommand(0, 1);
+  for (const auto add_verb : {add_demo, add_doctor, add_summary, add_train, add_eval, add_predict}) add_verb(program);
+  try {
+    program.parse(argc, argv);
+  } catch (const CLI::RuntimeError&) {
+    return kFailure;  // the verb has said why
+  } catch (const CLI::ParseError& error) {
+    return program.exit(error) == 0 ? kSuccess : kWrongCall;
+  }
+  if (program.get_subcommands().empty()) {
+    fmt::print(stderr, "{}", program.help());
+    return kWrongCall;
+  }
+  if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
+  return kSuccess;
+}
+
+int fail(ExitStatus status, const std::exception& error, const char* advice = "") {
+  std::fprintf(stderr, "signet: %s\n%s", error.what(), advice);
+  return status;
+}
+
+}  // namespace
+}  // namespace signet::cli
+
+int main(int argc, char** argv) {
+  using namespace signet::cli;
+  try {
+    return run(argc, argv);
+  } catch (const signet::tasks::UnreadablePhotos& error) {
+    return fail(kFailure, error, "Mend or remove such files, or give --skip-bad to go on without them.\n");
+  } catch (const std::invalid_argument& error) {
+    return fail(kWrongCall, error);
+  } catch (const std::exception& error) {
+    return fail(kFailure, error);
+  }
+}

@@ -1,0 +1,132 @@
+#include "tasks/train.hpp"
+
+#include <fmt/core.h>
+
+#include <functional>
+#include <memory>
+
+#include "cli/console.hpp"
+#include "cli/verbs.hpp"
+
+namespace signet::cli {
+namespace {
+
+struct TrainFlags {
+  std::string model, out, split;
+  std::optional<int> size;
+  std::optional<std::size_t> photo_mebibytes;
+  tasks::TrainingJob job;
+  // The recipe's defaults come with the model, which is known only once all flags are read.
+  std::vector<std::function<void(TrainingRecipe&)>> changes;
+  ComputeFlags compute;
+};
+
+class RecipeFlags {
+ public:
+  RecipeFlags(CLI::App& verb, TrainFlags& flags) : verb_(verb), changes_(flags.changes) {}
+
+  // `field` picks the flag's part of a recipe.
+  template <class Field>
+  CLI::Option* add(const char* name, Field field, const char* help) {
+    using Value = std::remove_reference_t<std::invoke_result_t<Field, TrainingRecipe&>>;
+    const auto change = [&changes = changes_, field](const Value& value) {
+      changes.emplace_back([=](TrainingRecipe& recipe) { std::invoke(field, recipe) = value; });
+    };
+    return verb_.add_option_function<Value>(name, change, help)->group("Recipe (by default the model's own)");
+  }
+
+  template <class Value>
+  void add(const char* name, Value Augmentation::* field, const char* help) {
+    add(name, [field](TrainingRecipe& recipe) -> Value& { return recipe.augmentation.*field; }, help);
+  }
+
+  template <class Enum>
+  void add_choice(const char* name, Enum TrainingRecipe::* field, std::span<const char* const> names,
+                  const char* help) {
+    const std::vector<std::string> choices(names.begin(), names.end());
+    const auto to_number = [=](const std::string& text) {
+      return std::to_string(std::ranges::find(choices, text) - choices.begin());
+    };
+    add(name, field, help)->transform(to_number)->transform(CLI::IsMember(choices))->type_name("TEXT");
+  }
+
+ private:
+  CLI::App& verb_;
+  std::vector<std::function<void(TrainingRecipe&)>>& changes_;
+};
+
+void run(TrainFlags& flags) {
+  tasks::TrainingJob& job = flags.job;
+  job.architecture = sized_architecture(flags.model, flags.size);
+  for (const auto& change : flags.changes) change(job.architecture.training);
+  if (!flags.split.empty()) job.split = flags.split == "random" ? io::SplitRule::kRandom : io::SplitRule::kSigner;
+  if (flags.photo_mebibytes) job.photo_memory = *flags.photo_mebibytes << 20;
+  job.out = flags.out;
+
+  const Device device = flags.compute.open();
+  Console console;
+  const tasks::TrainingResult result = tasks::train(job, device, console);
+  flags.compute.json ? print_json(to_json(result, device)) : print(result);
+}
+
+}  // namespace
+
+Json to_json(const tasks::TrainingResult& result, const Device& device) {
+  return {{"val_accuracy", result.last.val_accuracy},
+          {"val_loss", result.last.val_loss},
+          {"epochs", result.last.epoch},
+          {"model_file", result.model_file},
+          {"best_val_accuracy", result.best.val_accuracy},
+          {"best_epoch", result.best.epoch},
+          {"best_model_file", result.best_model_file},
+          {"run_folder", result.folder},
+          {"seconds", result.seconds},
+          {"device", device.name()},
+          {"precision", to_string(device.precision())}};
+}
+
+void print(const tasks::TrainingResult& result) {
+  fmt::print("Trained in {:.1f} s\n", result.seconds);
+  fmt::print("Last: validation accuracy {:.4f} in epoch {}, {}\n", result.last.val_accuracy, result.last.epoch,
+             result.model_file.string());
+  fmt::print("Best: validation accuracy {:.4f} in epoch {}, {}\n", result.best.val_accuracy, result.best.epoch,
+             result.best_model_file.string());
+}
+
+void add_train(CLI::App& program) {
+  const auto flags = std::make_shared<TrainFlags>();
+  CLI::App& verb = *program.add_subcommand("train", "Train a model on labelled photos, and write a run folder");
+  verb.add_option("MODEL", flags->model, "The network, such as asl-cnn")->required();
+  add_data_flags(verb, flags->job.data);
+  verb.add_flag("--balance", flags->job.balance, "Thin every class to the size of the smallest");
+  verb.add_option("--split", flags->split, "By default the data's own, or by signer where signers are known, or random")
+      ->check(CLI::IsMember({"random", "signer"}));
+  verb.add_option("--val-signers", flags->job.val_signers, "Hold out exactly these signers, such as 3,5")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  verb.add_option("--out", flags->out, "The run folder; by default a new one under runs/");
+  verb.add_option("--seed", flags->job.seed, "Decides the split, the first weights and every random choice")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  add_size_flag(verb, flags->size);
+  verb.add_option("--photo-memory", flags->photo_mebibytes,
+                  "MiB for keeping photos on the device; a larger set streams")
+      ->check(CLI::Range(0, 1 << 30));
+  flags->compute.add_to(verb);
+
+  RecipeFlags recipe(verb, *flags);
+  recipe.add("--epochs", &TrainingRecipe::epochs, "Passes over the training photos");
+  recipe.add("--batch", &TrainingRecipe::batch, "Photos in a step");
+  recipe.add_choice("--optimizer", &TrainingRecipe::optimizer, kOptimizerNames, "How weights follow their gradients");
+  recipe.add("--rate", &TrainingRecipe::rate, "The learning rate, at its peak");
+  recipe.add_choice("--schedule", &TrainingRecipe::schedule, kRateScheduleNames, "How the rate changes over the run");
+  recipe.add("--momentum", &TrainingRecipe::momentum, "SGD's momentum, or Adam's beta1");
+  recipe.add("--weight-decay", &TrainingRecipe::weight_decay, "Shrinks weights, but not biases");
+  recipe.add("--flip", &Augmentation::flip, "Mirror half of the photos: on or off");
+  recipe.add("--rotation", &Augmentation::rotation, "Turn photos by up to this many degrees");
+  recipe.add("--zoom", &Augmentation::zoom, "Zoom in or out by up to this fraction");
+  recipe.add("--noise", &Augmentation::noise, "Gaussian noise, in levels of 255");
+  verb.callback([flags] { run(*flags); });
+}
+
+}  // namespace signet::cli

@@ -1,0 +1,47 @@
+// Each verb adds its flags to the program, with a callback that calls a task and prints the result.
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+
+#include "engine/device.hpp"
+#include "tasks/data_choice.hpp"
+#include "tasks/train.hpp"
+
+namespace signet::cli {
+
+void add_demo(CLI::App& program);
+void add_doctor(CLI::App& program);
+void add_summary(CLI::App& program);
+void add_train(CLI::App& program);
+void add_eval(CLI::App& program);
+void add_predict(CLI::App& program);
+
+using Json = nlohmann::ordered_json;
+
+// One line on standard output.
+void print_json(const Json& json);
+
+// The flags of every verb that computes.
+struct ComputeFlags {
+  std::string device = "auto";
+  std::string precision;
+  bool json = false;
+
+  void add_to(CLI::App& verb);
+  // Says on standard error which device it is.
+  Device open() const;
+};
+
+void add_json_flag(CLI::App& verb, bool& json);
+void add_data_flags(CLI::App& verb, tasks::DataChoice& choice);
+void add_size_flag(CLI::App& verb, std::optional<int>& size);
+// The architecture of this name, for square photos of this size if one is given.
+Architecture sized_architecture(const std::string& name, std::optional<int> size);
+
+Json to_json(const tasks::TrainingResult& result, const Device& device);
+void print(const tasks::TrainingResult& result);
+
+}  // namespace signet::cli
