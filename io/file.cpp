@@ -24,13 +24,22 @@ void require_regular(const fs::path& path, const struct stat& status) {
   if (!S_ISREG(status.st_mode)) throw FileError(path, "is a pipe or a device, not a regular file");
 }
 
-bool write_all(const Descriptor& file, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = write(file.number(), bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) return false;
-    if (written > 0) bytes.remove_prefix(written);
-  }
-  return true;
+// Opens `temporary` with the permissions of the file that it will replace, if there is one.
+int create_to_replace(const fs::path& path, const fs::path& temporary) {
+  struct stat old{};
+  const bool replaces = stat(path.c_str(), &old) == 0;
+  if (replaces) require_regular(path, old);
+  const mode_t mode = replaces ? old.st_mode & 0777 : 0666;
+  const int number = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  if (number < 0) fail_with_errno(path, "written");
+  return number;
+}
+
+// So that a link keeps pointing at the file.
+fs::path behind_links(const fs::path& path) {
+  std::error_code absent;
+  const fs::path target = fs::canonical(path, absent);
+  return absent ? path : target;
 }
 
 }  // namespace
@@ -73,25 +82,43 @@ std::string read_file(const fs::path& path, std::size_t limit) {
   return bytes;
 }
 
+fs::path temporary_beside(const fs::path& path) {
+  return path.parent_path() / fmt::format(".signet-{:08x}.tmp", std::random_device()());
+}
+
+OutputFile::OutputFile(const fs::path& path)
+    : path_(path),
+      target_(behind_links(path)),
+      temporary_(temporary_beside(target_)),
+      descriptor_(create_to_replace(path, temporary_)) {}
+
+OutputFile::~OutputFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void OutputFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_.number(), bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail_with_errno(path_, "written");
+    if (written > 0) bytes.remove_prefix(written);
+  }
+}
+
+void OutputFile::seek(std::size_t offset) {
+  if (lseek(descriptor_.number(), static_cast<off_t>(offset), SEEK_SET) < 0) fail_with_errno(path_, "written");
+}
+
+void OutputFile::commit() {
+  if (fsync(descriptor_.number()) != 0 || rename(temporary_.c_str(), target_.c_str()) != 0) {
+    fail_with_errno(path_, "written");
+  }
+  temporary_.clear();
+}
+
 void write_file(const fs::path& path, std::span<const std::string_view> parts) {
-  struct stat old{};
-  const bool replaces = stat(path.c_str(), &old) == 0;
-  if (replaces) require_regular(path, old);
-  const fs::path target = replaces ? fs::canonical(path) : path;  // a link keeps pointing at the file
-  const fs::path temporary = target.parent_path() / fmt::format(".signet-{:08x}.tmp", std::random_device()());
-
-  const mode_t mode = replaces ? old.st_mode & 0777 : 0666;
-  const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-  if (file.number() < 0) fail_with_errno(path, "written");
-
-  bool written = true;
-  for (const std::string_view part : parts) written = written && write_all(file, part);
-  if (written && fsync(file.number()) == 0 && rename(temporary.c_str(), target.c_str()) == 0) return;
-
-  const int cause = errno;
-  unlink(temporary.c_str());
-  errno = cause;
-  fail_with_errno(path, "written");
+  OutputFile file(path);
+  for (const std::string_view part : parts) file.write(part);
+  file.commit();
 }
 
 }  // namespace signet::io

@@ -1,4 +1,4 @@
-// Reading and writing whole files, with errors that name the file.
+// Reading and writing files, with errors that name the file.
 #pragma once
 
 #include <array>
@@ -41,6 +41,7 @@ class InputFile {
   std::size_t size() const { return size_; }
   // Reads exactly the next `bytes` bytes.
   void read(void* destination, std::size_t bytes);
+  const Descriptor& descriptor() const { return descriptor_; }
 
  private:
   std::filesystem::path path_;
@@ -48,11 +49,32 @@ class InputFile {
   std::size_t size_ = 0;
 };
 
+// A hidden name in the folder of `path` that nothing else has.
+std::filesystem::path temporary_beside(const std::filesystem::path& path);
+
+// A file that is written under a temporary name. Whatever fails, `path` holds either all that it held before or,
+// after commit(), all that was written.
+class OutputFile {
+ public:
+  explicit OutputFile(const std::filesystem::path& path);
+  ~OutputFile();
+
+  void write(std::string_view bytes);
+  // The next write goes this far from the start.
+  void seek(std::size_t offset);
+  // Syncs the file and gives it its name.
+  void commit();
+  const Descriptor& descriptor() const { return descriptor_; }
+
+ private:
+  std::filesystem::path path_, target_, temporary_;
+  Descriptor descriptor_;
+};
+
 // A file of more than `limit` bytes is refused unread.
 std::string read_file(const std::filesystem::path& path, std::size_t limit);
 
-// Writes the parts, one after another, under a temporary name, syncs them and renames the file. Whatever fails,
-// `path` holds either all that it held before or all of the parts.
+// Writes the parts, one after another, as an OutputFile.
 void write_file(const std::filesystem::path& path, std::span<const std::string_view> parts);
 
 template <std::convertible_to<std::string_view>... Parts>
