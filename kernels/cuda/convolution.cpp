@@ -2,6 +2,7 @@
 
 #include "kernels/cuda/convolution.hpp"
 
+#include "kernels/cuda/hopper/convolution.hpp"
 #include "kernels/cuda/implicit_gemm.hpp"
 #include "kernels/cuda/plain/convolution.hpp"
 #include "kernels/cuda/split_sum.hpp"
@@ -11,6 +12,7 @@ namespace {
 
 template <class Product>
 void record_product(Recorder& recorder, const Product& product) {
+  if (recorder.card().tier == Tier::kHopper && hopper::try_record(recorder, product)) return;
   plain::record(recorder, product);
 }
 
@@ -23,13 +25,17 @@ bool fuses_pooling(const Card& /*card*/, ConvPass /*pass*/, const ConvShape& /*s
 void record(Recorder& recorder, const ConvForward& call) { record_product(recorder, product_of(call)); }
 
 void record(Recorder& recorder, const ConvDataGradient& call) {
-  for (const PixelProduct& product : products_of(call)) record_product(recorder, product);
+  for (const PixelProduct& product : products_of(call)) {
+    recorder.start_branch();
+    record_product(recorder, product);
+  }
 }
 
 void record(Recorder& recorder, const ConvWeightGradient& call) {
   const WeightProduct product = product_of(call);
   record_product(recorder, product);
   if (call.dbias == nullptr) return;
+  recorder.start_branch();
   record_column_sums(recorder, call.dy, product.patches.pixels, call.shape.out_channels, call.dbias);
 }
 

@@ -28,7 +28,7 @@ CallPlan CudaDevice::plan(const Call& call) const {
 
 std::unique_ptr<Executable> CudaDevice::build(std::span<const Step> steps) {
   std::vector<Node> nodes;
-  // The nodes that end each step: its last launch, or if it has none, the nodes that it would have waited for.
+  // The nodes that end each step: the last of each branch, or if it has none, those that it would have waited for.
   std::vector<std::vector<int>> ends;
   for (const Step& step : steps) {
     std::vector<int> after;
@@ -37,11 +37,14 @@ std::unique_ptr<Executable> CudaDevice::build(std::span<const Step> steps) {
     after.erase(std::unique(after.begin(), after.end()), after.end());  // CUDA refuses an edge that is given twice
 
     Recorder recorder = recorded(step.call, step.scratch);
+    std::vector<int> last;
     for (Launch& launch : recorder.launches()) {
-      nodes.push_back({std::move(launch), after});
-      after = {static_cast<int>(nodes.size()) - 1};
+      std::vector<int> edges = launch.starts_branch ? after : std::vector{last.back()};
+      if (!launch.starts_branch) last.pop_back();
+      last.push_back(static_cast<int>(nodes.size()));
+      nodes.push_back({std::move(launch), std::move(edges)});
     }
-    ends.push_back(std::move(after));
+    ends.push_back(last.empty() ? after : last);
   }
   return instantiate(std::move(nodes));
 }

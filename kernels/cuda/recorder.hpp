@@ -31,9 +31,11 @@ struct Launch {
   void (*invoke)(const void* kernel, const void* argument) = nullptr;  // calls the kernel as a host function
   LaunchShape shape;
   std::vector<std::byte> argument;
+  bool starts_branch = false;
 };
 
-// Collects the launches of one call. They become nodes of a CUDA graph, each after the one before it.
+// Collects the launches of one call. They become nodes of a CUDA graph, each after the one before it in
+// its branch.
 class Recorder {
  public:
   Recorder(void* scratch, const Card& card) : scratch_(scratch), card_(card) {}
@@ -51,9 +53,16 @@ class Recorder {
       reinterpret_cast<void (*)(Argument)>(const_cast<void*>(erased))(*static_cast<const Argument*>(aligned));
     };
     const auto* bytes = reinterpret_cast<const std::byte*>(&argument);
-    launches_.push_back(
-        {std::move(name), reinterpret_cast<const void*>(kernel), invoke, shape, {bytes, bytes + sizeof argument}});
+    launches_.push_back({std::move(name),
+                         reinterpret_cast<const void*>(kernel),
+                         invoke,
+                         shape,
+                         {bytes, bytes + sizeof argument},
+                         std::exchange(branching_, false)});
   }
+
+  // What is recorded from here on may run beside what was recorded before.
+  void start_branch() { branching_ = true; }
 
   std::vector<Launch>& launches() { return launches_; }
 
@@ -61,6 +70,7 @@ class Recorder {
   Scratch scratch_;
   Card card_;
   std::vector<Launch> launches_;
+  bool branching_ = true;
 };
 
 }  // namespace signet::kernels::cuda

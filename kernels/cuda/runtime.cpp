@@ -8,17 +8,12 @@
 #include <algorithm>
 #include <cstring>
 #include <deque>
-#include <string_view>
 #include <utility>
+
+#include "kernels/cuda/status.hpp"
 
 namespace signet::kernels::cuda {
 namespace {
-
-void check(cudaError_t status, std::string_view action) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // clears it, so that a later call is not blamed
-  throw DeviceError(fmt::format("CUDA failed while {}: {}", action, cudaGetErrorString(status)));
-}
 
 // Owns a CUDA handle. A failure to destroy one is dropped: it repeats an error that another call reports.
 template <class T, auto Destroy>

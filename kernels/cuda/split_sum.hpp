@@ -31,6 +31,7 @@ struct Partials {
   float* data = nullptr;  // null where the sum is not split
   int parts = 1;
   Index stride = 0;
+  int padding = 0;  // after each row, where they come from take_aligned_partials()
 
   SIGNET_HD explicit operator bool() const { return data != nullptr; }
   SIGNET_HD float* part(int number) const { return data + number * stride; }
@@ -43,11 +44,18 @@ inline Partials take_partials(Recorder& recorder, int parts, const Destination& 
   return {recorder.scratch().take<float>(parts * stride), parts, stride};
 }
 
+// For TMA: each row is aligned to 16 bytes, and even a single part gets memory.
+inline Partials take_aligned_partials(Recorder& recorder, int parts, const Destination& result) {
+  const int pitch = round_up(result.columns, 4);
+  const Index stride = static_cast<Index>(result.rows) * pitch;
+  return {recorder.scratch().take<float>(parts * stride), parts, stride, pitch - result.columns};
+}
+
 // Stores one sum of one part, wherever it belongs.
 SIGNET_HD void store_part(const Destination& result, const Partials& partials, int part, int row, int column,
                           float sum) {
   if (partials) {
-    partials.part(part)[static_cast<Index>(row) * result.columns + column] = sum;
+    partials.part(part)[static_cast<Index>(row) * (result.columns + partials.padding) + column] = sum;
   } else {
     result.store(result.view_row(row), column, sum);
   }

@@ -37,12 +37,12 @@ __device__ __forceinline__ void add_rows(float4& sum, BlockShape block) {
 struct SumOfParts {
   Partials partials;
   Destination result;
-  Divisor columns;
+  Divisor pitch;
   BlockShape block;
 };
 
 __global__ void __launch_bounds__(kThreads) sum_of_parts(const __grid_constant__ SumOfParts job) {
-  const int count = job.result.rows * job.result.columns;
+  const int count = job.result.rows * job.pitch.value();
   const int first = (static_cast<int>(blockIdx.x) * job.block.across + job.block.column()) * kQuad;
   float4 sum{};
   if (first < count) {
@@ -57,8 +57,9 @@ __global__ void __launch_bounds__(kThreads) sum_of_parts(const __grid_constant__
 #pragma unroll
   for (int i = 0; i < kQuad; ++i) {
     int row = first + i;
-    const int column = job.columns.split(row);
-    if (first + i < count) job.result.store(job.result.view_row(row), column, sums[i]);
+    const int column = job.pitch.split(row);
+    if (row < job.result.rows && column < job.result.columns)
+      job.result.store(job.result.view_row(row), column, sums[i]);
   }
 }
 
@@ -115,7 +116,7 @@ void record_sum_of_parts(Recorder& recorder, const Partials& partials, const Des
     across /= 2;
   }
   recorder.launch("sum_of_parts", sum_of_parts, launch_shape(ceil_div(quads, across)),
-                  SumOfParts{partials, result, Divisor(result.columns), {across}});
+                  SumOfParts{partials, result, Divisor(result.columns + partials.padding), {across}});
 }
 
 void record_column_sums(Recorder& recorder, const View& matrix, int rows, int channels, float* sums) {

@@ -1,0 +1,207 @@
+// The forward pass and the data gradient. A tile's rows are pixels, which TMA gathers through one tap at a time, and
+// its columns are channels of the result. The weights are read as they lie: K-major forwards, MN-major backwards.
+
+#include "kernels/cuda/hopper/convolution.hpp"
+#include "kernels/cuda/hopper/epilogue.cuh"
+#include "kernels/cuda/hopper/halo_window.hpp"
+#include "kernels/cuda/hopper/patch_loader.cuh"
+#include "kernels/cuda/hopper/pipeline.cuh"
+
+namespace signet::kernels::cuda::hopper {
+namespace {
+
+constexpr int kFloatColumns = kBoxRowBytes / sizeof(float);
+constexpr int kLeastStepsForPartials = 8;
+
+struct Job {
+  PatchLoader patches;
+  TensorMap weights;
+  TensorMap results;  // of the partials, if there are any
+  PixelProduct product;
+  Plan plan;
+  bool has_partials;
+};
+
+template <bool Transposed, int Rows, int Columns>
+__device__ __forceinline__ void load_operands(const Job& job, Pipeline<Rows, Columns>& pipeline, const Tile& tile) {
+  const PixelProduct& product = job.product;
+  const Pixel origin = product.patches.origin(tile.row);
+  for (int step = tile.first_step; step < tile.end_step; ++step) {
+    const auto chunk = job.patches.chunk(product.patches, step);
+    const int tap = product.weight_tap(chunk.tap);
+    const Stage stage = pipeline.begin_loads(pipeline.kStageBytes);
+    job.patches.load(stage.rows, stage.full, product.patches, tile.row, origin, chunk);
+    if constexpr (Transposed) {
+#pragma unroll
+      for (int i = 0; i < Columns / kChunk; ++i) {
+        load_box(stage.columns + i * kChunkBytes, job.weights, stage.full, tile.column + i * kChunk, tap,
+                 chunk.channel);
+      }
+    } else {
+      load_box(stage.columns, job.weights, stage.full, chunk.channel, tap, tile.column);
+    }
+  }
+}
+
+// Which row of the result takes each pixel of a chunk.
+struct ViewRows {
+  const Destination& result;
+  int first;
+
+  __device__ int operator()(int pixel) const {
+    return pixel < result.rows - first ? result.view_row(first + pixel) : -1;
+  }
+};
+
+// The sums start from the bias, which is thus loaded while the first operands are on their way.
+template <int Blocks, int Count>
+__device__ __forceinline__ void load_bias(float (&sums)[Blocks][Count], const Destination& result, Worker worker,
+                                          int column) {
+  const float* bias = result.epilogue.bias + column + worker.first_column();
+#pragma unroll
+  for (int i = 0; i < Count; ++i) {
+    const int piece = i / 4 * 8;
+    const float value = piece < result.columns - column ? __ldg(bias + piece + i % 2) : 0.0F;
+#pragma unroll
+    for (auto& block : sums) block[i] = value;
+  }
+}
+
+// Stores 64 x 64 sums as bf16.
+__device__ __forceinline__ void store_results(const Job& job, Worker worker, Staging& staging, const float* sums,
+                                              int row, int column) {
+  const Destination& result = job.product.result;
+  const std::uint32_t chunk = staging.take();
+  const std::uint32_t place =
+      (16 * worker.warp() + worker.lane() % 16) * kBoxRowBytes + worker.lane() / 16 * kPieceBytes;
+#pragma unroll
+  for (int j = 0; j < kChunk / 16; ++j) {
+    store_matrices<false>(chunk + swizzled(place + 2 * j * kPieceBytes),
+                          activate(sums + 8 * j, result.epilogue.activation));
+  }
+  if (needs_threads_to_store(result)) {
+    sync_warpgroup(worker.warpgroup);
+    store_by_threads(result, worker, chunk, column, ViewRows{result, row});
+    return;
+  }
+  publish(worker);
+  if (worker.leads()) {
+    store_box(job.results, chunk, column, row);
+    commit_stores();
+  }
+}
+
+// Stores 64 x 32 sums as they are.
+__device__ __forceinline__ void store_partials(const Job& job, Worker worker, Staging& staging, const float* sums,
+                                               int row, int column, int part) {
+  const std::uint32_t chunk = staging.take();
+  const std::uint32_t place = worker.first_row() * kBoxRowBytes + worker.first_column() * sizeof(float);
+#pragma unroll
+  for (int i = 0; i < kFloatColumns / 2; i += 2) {
+    const std::uint32_t rows_down = i / 2 % 2 * 8 * kBoxRowBytes;
+    store_shared(chunk + rows_down + swizzled(place + i / 4 * 8 * sizeof(float)), float2{sums[i], sums[i + 1]});
+  }
+  publish(worker);
+  if (worker.leads()) {
+    store_box(job.results, chunk, column, row, part);
+    commit_stores();
+  }
+}
+
+// Stores one warpgroup's block of 64 rows.
+template <int Count>
+__device__ __forceinline__ void store_block(const Job& job, Worker worker, Staging& staging, const float (&sums)[Count],
+                                            const Tile& tile, int row) {
+  const int columns = job.product.result.columns - tile.column;
+  if (job.has_partials) {
+#pragma unroll
+    for (int at = 0; at < 2 * Count; at += kFloatColumns) {
+      if (at < columns) store_partials(job, worker, staging, sums + at / 2, row, tile.column + at, tile.part);
+    }
+  } else {
+#pragma unroll
+    for (int at = 0; at < 2 * Count; at += kChunk) {
+      if (at < columns) store_results(job, worker, staging, sums + at / 2, row, tile.column + at);
+    }
+  }
+}
+
+template <int Rows, int Columns, bool Transposed>
+__global__ void __launch_bounds__(kThreads, 1) pixel_product(const __grid_constant__ Job job) {
+  const Worker worker;
+  Pipeline<Rows, Columns> pipeline;
+  if (!worker.multiplies()) {
+    if (!worker.leads()) return;
+    for (int number = blockIdx.x; number < job.plan.tiles; number += gridDim.x) {
+      load_operands<Transposed>(job, pipeline, job.plan.tile(number));
+    }
+    return;
+  }
+
+  const Patches& patches = job.product.patches;
+  const Destination& result = job.product.result;
+  const auto is_half = [&](int step) {
+    return job.patches.chunk(patches, step).channel + kChunk / 2 >= patches.channels.value();
+  };
+  Staging staging(pipeline.staging(), worker);
+  for (int number = blockIdx.x; number < job.plan.tiles; number += gridDim.x) {
+    const Tile tile = job.plan.tile(number);
+    const int first_row = tile.row + worker.warpgroup * (Rows / kWarpgroups);
+    if (result.epilogue.gate && !job.has_partials) {
+      for (int row = first_row; row < first_row + Rows / kWarpgroups; row += kChunk) {
+        for (int at = 0; at < Columns; at += kChunk)
+          prefetch_gate(result, worker, tile.column + at, ViewRows{result, row});
+      }
+    }
+    typename Pipeline<Rows, Columns>::Sums sums = {};
+    if (result.epilogue.bias != nullptr && !job.has_partials) load_bias(sums, result, worker, tile.column);
+    pipeline.template multiply<false, Transposed>(sums, tile, worker, is_half);
+#pragma unroll
+    for (int block = 0; block < Rows / kWarpgroups / kChunk; ++block) {
+      const int row = first_row + block * kChunk;
+      if (row < result.rows) store_block(job, worker, staging, sums[block], tile, row);
+    }
+  }
+  staging.finish();
+}
+
+TensorMap map_of_results(const Destination& result, const Partials& partials) {
+  if (!partials) return encode_tiled({result.view, {result.rows, 1, 1}}, {kChunk, 1, 1});
+  const int pitch = result.columns + partials.padding;
+  return encode_tiled({{partials.data, DType::kFloat32, pitch, pitch}, {result.rows, partials.parts, 1}},
+                      {kChunk, 1, 1});
+}
+
+}  // namespace
+
+bool try_record(Recorder& recorder, const PixelProduct& product) {
+  const Patches& patches = product.patches;
+  const Destination& result = product.result;
+  // The reduction ends with a whole piece, so that nothing rests on TMA leaving out the padding within one.
+  if (!PatchLoader::accepts(patches) || !has_aligned_rows(product.weights) || patches.channels.value() % 8 != 0)
+    return false;
+  if (stores_in_pieces(result) && try_record_halo_window(recorder, product)) return true;
+
+  // Any other result is left to the kernel that adds up partials, even if there is only one.
+  const int steps = PatchLoader::chunks_in(patches);
+  if (!stores_in_pieces(result) && steps < kLeastStepsForPartials) return false;
+  const Plan plan = choose_plan(recorder.card(), result.rows, result.columns, steps, result.view.type);
+  const bool has_partials = plan.split.parts > 1 || !stores_in_pieces(result);
+  const Partials partials = has_partials ? take_aligned_partials(recorder, plan.split.parts, result) : Partials{};
+
+  const Job job{.patches = {patches, plan.shape.rows},
+                .weights = map_of_weights(product, product.transposed ? kChunk : plan.shape.columns),
+                .results = map_of_results(result, partials),
+                .product = product,
+                .plan = plan,
+                .has_partials = has_partials};
+  with_tile_shape(plan, [&]<int Rows, int Columns>() {
+    recorder.launch(plan.name(pass_name(product)),
+                    product.transposed ? pixel_product<Rows, Columns, true> : pixel_product<Rows, Columns, false>,
+                    {plan.blocks, kThreads, Pipeline<Rows, Columns>::kSharedBytes}, job);
+  });
+  record_sum_of_parts(recorder, partials, result);
+  return true;
+}
+
+}  // namespace signet::kernels::cuda::hopper
