@@ -6,6 +6,8 @@ file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ${back_end}/*.cu)
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS ${back_end}/*.cpp)
 list(FILTER host_sources EXCLUDE REGEX "runtime\\.cpp$") # these call CUDA, and the emulator takes their place
 file(GLOB emulator_sources CONFIGURE_DEPENDS *.cpp ptx/*.cpp)
+file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
+list(REMOVE_ITEM emulator_sources ${test_sources})
 
 add_library(signet_gpu_emulated STATIC ${kernels} ${host_sources} ${emulator_sources})
 target_link_libraries(signet_gpu_emulated PUBLIC signet_kernels PRIVATE Boost::context)
@@ -28,3 +30,8 @@ target_link_options(signet_gpu_emulated INTERFACE -fsanitize=alignment)
 
 add_library(signet_emulated_test_main STATIC ../support/emulated_devices.cpp)
 target_link_libraries(signet_emulated_test_main PUBLIC signet_test_support signet_gpu_emulated GTest::gtest_main)
+
+add_executable(emulator-tests ${test_sources})
+target_compile_options(emulator-tests PRIVATE ${check_alignment})
+target_link_libraries(emulator-tests PRIVATE signet_emulated_test_main signet_emulated_kernel signet_reference)
+add_test(NAME emulator COMMAND emulator-tests)

@@ -12,6 +12,8 @@ extern "C" {
 
 namespace signet::emulator {
 
+inline bool has_address_sanitizer() { return __asan_poison_memory_region != nullptr; }
+
 template <class... Parameters, class... Arguments>
 void tell_sanitizer(void (*function)(Parameters...), Arguments... arguments) {
   if (function != nullptr) function(arguments...);

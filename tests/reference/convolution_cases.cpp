@@ -40,8 +40,14 @@ std::vector<ConvCase> convolution_cases() {
       {"slices", same_2d(2, 24, 40, 6, 7), Layout::kSlice},
       {"slices_of_odd_channels", same_2d(2, 3, 13, 7, 6, 3, 2), Layout::kSlice},
 
+      {"halo_tiles", same_2d(2, 40, 48, 20, 13)},
+      {"halo_planes", {1, 64, 40, {{2, 20, 8}, {1, 3, 3}, kOne, kOne, {0, 2, 0}, {0, 1, 1}}}, Layout::kSlice},
+      {"dilation_beyond_tma", {1, 16, 16, {{1, 3, 40}, {1, 1, 3}, kOne, {1, 1, 17}, {0, 0, 2}, kNone}}},
+
       {"dense_one_sample", {1, 2100, 40}},
       {"dense_long_reduction", {32, 4200, 24}},
+      {"dense_long_to_13", {5, 1096, 13}},
+      {"dense_many_outputs", {3, 24, 2104}},
       {"dense_to_13", {7, 128, 13}},
       {"dense_large_batch", {150, 37, 70}, Layout::kSlice},
 

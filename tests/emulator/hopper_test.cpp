@@ -1,0 +1,111 @@
+// The Hopper kernels on cards of several sizes, since the size decides the tiles, the split and how far each block's
+// ring of stages turns.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <limits>
+#include <random>
+#include <set>
+#include <string>
+
+#include "kernels/cuda/hopper/plan.hpp"
+#include "tests/emulator/emulator.hpp"
+#include "tests/reference/convolution_trial.hpp"
+
+namespace signet::testing {
+namespace {
+
+using namespace kernels;
+using cuda::hopper::choose_plan;
+using cuda::hopper::Plan;
+using ::testing::Contains;
+using ::testing::Each;
+using ::testing::StartsWith;
+
+cuda::Card hopper_card(int multiprocessors) { return {Tier::kHopper, multiprocessors, emulator::kHopperSharedBytes}; }
+
+// Checks the three passes as training calls them, and returns the names of the kernels that multiplied.
+std::set<std::string> check_passes(const ConvShape& shape, int multiprocessors) {
+  constexpr DType kType = DType::kBfloat16;
+  const auto device = emulator::open(hopper_card(multiprocessors), multiprocessors);
+  std::set<std::string> names;
+  for (const ConvVariant& variant : {ConvVariant{ConvPass::kForward, kType, kType, true, kRelu},
+                                     ConvVariant{ConvPass::kDataGradient, kType, kType, false, kIdentity, kRelu},
+                                     ConvVariant{ConvPass::kWeightGradient, kType}}) {
+    const ConvProblem problem(shape, variant);
+    ConvTrial trial(*device, problem);
+    trial.run();
+    EXPECT_EQ(trial.first_fault(), "") << describe(shape) << ", " << describe(variant) << ", " << multiprocessors;
+    for (const std::string& name : device->plan(trial.step().call).kernels) names.insert(name);
+  }
+  names.erase("sum_of_parts");
+  return names;
+}
+
+ConvShape shape_of(const std::string& name) {
+  const auto cases = convolution_cases();
+  return cases.at(std::ranges::find(cases, name, &ConvCase::name) - cases.begin()).shape;
+}
+
+// Kernels with the same tensor maps, descriptors and barriers as ours get these shapes right on an H100.
+TEST(Hopper, PassesTheCasesThatCalibrateTheEmulator) {
+  for (const char* name : {"several_tiles", "ragged", "ragged_3d", "uneven_padding", "stride_2_3d"}) {
+    for (const int multiprocessors : {1, 2, 132}) {
+      EXPECT_THAT(check_passes(shape_of(name), multiprocessors), Each(StartsWith("hopper_"))) << name;
+    }
+  }
+}
+
+TEST(Hopper, HaloWindowTurnsItsRing) {
+  for (const int multiprocessors : {1, 2, 132}) {
+    EXPECT_THAT(check_passes(same_2d(2, 64, 64, 37, 29), multiprocessors),
+                ::testing::IsSupersetOf({"hopper_halo_forward", "hopper_halo_data_gradient"}));
+  }
+}
+
+TEST(Hopper, IsRightWithEveryTileShape) {
+  std::set<std::string> names;
+  for (const ConvShape& shape : {ConvShape{100, 504, 488}, ConvShape{500, 120, 104}, ConvShape{100, 376, 360},
+                                 ConvShape{100, 120, 104}, ConvShape{500, 56, 40}, ConvShape{100, 56, 40},
+                                 ConvShape{100, 504, 104}, ConvShape{100, 504, 40}, ConvShape{100, 120, 488}}) {
+    names.merge(check_passes(shape, 1));
+  }
+  for (const auto shape : cuda::hopper::kTileShapes) {
+    for (const char* pass : {"forward", "data_gradient", "weight_gradient"}) {
+      EXPECT_THAT(names, Contains(Plan{.shape = shape}.name(pass)));
+    }
+  }
+}
+
+TEST(Hopper, PlansFillAnH100) {
+  const auto plan = [](int rows, int columns, int steps, DType result) {
+    return choose_plan(hopper_card(132), rows, columns, steps, result);
+  };
+  const Plan wide = plan(64 * 28 * 28, 512, 72, DType::kBfloat16);
+  EXPECT_EQ(wide.shape.rows * wide.shape.columns, 128 * 256);
+  EXPECT_EQ(wide.split.parts, 1);
+  EXPECT_EQ(plan(8 * 20 * 56 * 56, 192, 27, DType::kBfloat16).shape.columns, 192);
+  for (const int batch : {1, 32, 256}) {
+    EXPECT_GE(plan(batch, 128, 40000 / 64, DType::kBfloat16).blocks, 120);
+    EXPECT_GE(plan(batch, 4096, 25088 / 64, DType::kBfloat16).blocks, 120);
+    EXPECT_EQ(plan(40000, 128, ceil_div(batch, 64), DType::kFloat32).split.parts, 1);
+  }
+}
+
+TEST(Divisor, AgreesWithDivision) {
+  constexpr int kMost = std::numeric_limits<int>::max();
+  std::mt19937 random(1);
+  for (int i = 0; i < 20000; ++i) {
+    const int value = i < 31 ? 1 << i : std::max(1, static_cast<int>(random() >> (1 + i % 31)));
+    const int last_multiple = kMost / value * value;
+    for (const int number :
+         {0, value - 1, value, last_multiple - 1, last_multiple, kMost, static_cast<int>(random() >> 1)}) {
+      ASSERT_EQ(cuda::Divisor(value).quotient(number), number / value) << number << " / " << value;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace signet::testing
