@@ -6,25 +6,43 @@
 #include "kernels/cuda/implicit_gemm.hpp"
 #include "kernels/cuda/plain/convolution.hpp"
 #include "kernels/cuda/split_sum.hpp"
+#include "kernels/cuda/tensor_core/convolution.hpp"
 
 namespace signet::kernels::cuda {
 namespace {
 
+bool suits_tensor_cores(const Card& card, DType operands) {
+  return card.tier >= Tier::kTensorCore && operands == DType::kBfloat16;
+}
+
+bool is_narrow(const Card& card, ConvPass pass, const ConvShape& shape, DType operands, bool pooled) {
+  return suits_tensor_cores(card, operands) && tensor_core::is_narrow(pass, shape, pooled);
+}
+
 template <class Product>
 void record_product(Recorder& recorder, const Product& product) {
   if (recorder.card().tier == Tier::kHopper && hopper::try_record(recorder, product)) return;
+  if (suits_tensor_cores(recorder.card(), product.patches.source.type)) return tensor_core::record(recorder, product);
   plain::record(recorder, product);
 }
 
 }  // namespace
 
-bool fuses_pooling(const Card& /*card*/, ConvPass /*pass*/, const ConvShape& /*shape*/, DType /*operands*/) {
-  return false;
+bool fuses_pooling(const Card& card, ConvPass pass, const ConvShape& shape, DType operands) {
+  return is_narrow(card, pass, shape, operands, true);
 }
 
-void record(Recorder& recorder, const ConvForward& call) { record_product(recorder, product_of(call)); }
+void record(Recorder& recorder, const ConvForward& call) {
+  if (is_narrow(recorder.card(), ConvPass::kForward, call.shape, call.x.type, call.pooled)) {
+    return tensor_core::record_narrow(recorder, call);
+  }
+  record_product(recorder, product_of(call));
+}
 
 void record(Recorder& recorder, const ConvDataGradient& call) {
+  if (is_narrow(recorder.card(), ConvPass::kDataGradient, call.shape, call.dy.type, call.winners != nullptr)) {
+    return tensor_core::record_narrow(recorder, call);
+  }
   for (const PixelProduct& product : products_of(call)) {
     recorder.start_branch();
     record_product(recorder, product);
@@ -32,6 +50,9 @@ void record(Recorder& recorder, const ConvDataGradient& call) {
 }
 
 void record(Recorder& recorder, const ConvWeightGradient& call) {
+  if (is_narrow(recorder.card(), ConvPass::kWeightGradient, call.shape, call.x.type, call.winners != nullptr)) {
+    return tensor_core::record_narrow(recorder, call);
+  }
   const WeightProduct product = product_of(call);
   record_product(recorder, product);
   if (call.dbias == nullptr) return;

@@ -55,6 +55,12 @@ std::vector<ConvCase> convolution_cases() {
       {"narrow_16_to_32", same_2d(2, 16, 32, 14, 19)},
       {"narrow_32_to_64", same_2d(2, 32, 64, 11, 10)},
       {"narrow_slices", same_2d(1, 16, 16, 9, 13), Layout::kSlice},
+      {"narrow_photo_slices", same_2d(1, 3, 40, 22, 27), Layout::kSlice},
+      {"narrow_many_tiles", same_2d(13, 4, 8, 4, 6)},
+      {"narrow_wide_picture", same_2d(1, 8, 8, 5, 131)},
+      {"narrow_32_to_24", same_2d(7, 32, 24, 9, 16)},
+      {"narrow_mixed_padding", {2, 20, 8, {{1, 7, 8}, {1, 3, 3}, kOne, kOne, {0, 2, 1}, {0, 1, 0}}}},
+      {"narrow_planes", {2, 1, 16, {{3, 5, 6}, {1, 3, 3}, kOne, kOne, {0, 1, 0}, {0, 1, 1}}}},
   };
 }
 
