@@ -49,7 +49,8 @@ struct Epilogue {
 };
 
 // The pooling that can be fused with a convolution: Pooling::kRectifiedMax over 2x2 pixels at stride 2, which
-// drops an odd last row or column. A call asks for it only where Device::fuses_pooling() allows.
+// drops an odd last row or column. A call asks for it only where Device::fuses_pooling() allows, and its winners
+// start at a multiple of 8 bytes.
 SIGNET_HD constexpr Window fused_pool_window(Dims input) {
   return {.input = input, .filter = {1, 2, 2}, .stride = {1, 2, 2}};
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/cuda/hopper/warpgroup.cuh"
+#include "kernels/cuda/ptx/ampere.cuh"
 #include "tests/emulator/emulator.hpp"
 #include "tests/emulator/sanitizer.hpp"
 #include "tests/support/files.hpp"
@@ -31,6 +32,9 @@ enum class Mistake : std::uint8_t {
   kStoreFarPastGlobal,
   kMisalignedVector,
   kShuffleInHalfAWarp,
+  kNoCopyWait,
+  kNoCopyCommit,
+  kCopyWaitTooShort,
   kNoBarrierWait,
   kTooManyBytesExpected,
   kReloadDuringWgmma,
@@ -100,6 +104,22 @@ __global__ void reverse(Reversal job) {
   if (job.mistake == Mistake::kMisalignedVector) *reinterpret_cast<float4*>(job.to + 2) = {};
 }
 
+// The same through cp.async, with a later group of copies left in flight.
+__global__ void reverse_by_copies(Reversal job) {
+  const int i = static_cast<int>(threadIdx.x);
+  const std::uint32_t shared = shared_address(shared_memory<float>());
+  copy_async<4>(shared + 4 * i, job.from + i, 4);
+  if (job.mistake != Mistake::kNoCopyCommit) commit_copies();
+  commit_copies();
+  if (job.mistake == Mistake::kCopyWaitTooShort) {
+    wait_for_copies<2>();
+  } else if (job.mistake != Mistake::kNoCopyWait) {
+    wait_for_copies<1>();
+  }
+  if (job.mistake != Mistake::kNoSyncthreads) __syncthreads();
+  job.to[i] = load_shared<float>(shared + 4 * (kCount - 1 - i));
+}
+
 std::vector<float> counting(int first, int step) {
   std::vector<float> values(kCount);
   for (int i = 0; i < kCount; ++i) values[i] = static_cast<float>(first + i * step);
@@ -116,6 +136,18 @@ std::string reversal_with(Mistake mistake, LaunchShape shape = kReversalShape) {
 TEST(Emulator, CatchesAMissingSyncthreads) {
   EXPECT_EQ(reversal_with(Mistake::kNone), kRight);
   EXPECT_EQ(reversal_with(Mistake::kNoSyncthreads), kWrong);
+}
+
+TEST(Emulator, CatchesACopyThatIsReadTooEarly) {
+  const auto outcome = [](Mistake mistake) {
+    const Rig rig(counting(1, 1), kCount);
+    return rig.outcome({node(reverse_by_copies, kReversalShape, {rig.in(), rig.out(), mistake})}, counting(kCount, -1));
+  };
+  EXPECT_EQ(outcome(Mistake::kNone), kRight);
+  for (const Mistake mistake :
+       {Mistake::kNoCopyWait, Mistake::kNoCopyCommit, Mistake::kCopyWaitTooShort, Mistake::kNoSyncthreads}) {
+    EXPECT_EQ(outcome(mistake), kWrong);
+  }
 }
 
 TEST(Emulator, CatchesStoresOutOfBounds) {

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdlib>
 
 #include "kernels/stride_classes.hpp"
@@ -127,6 +128,22 @@ TEST_P(Convolution, AgreesOnRandomGeometry) {
     const ConvShape shape{pick(1, 3), pick(1, 40), pick(1, 40), pick_window()};
     RC_ASSERT(faults_of(*backend, {"random", shape, pick(0, 1) == 0 ? Layout::kNatural : Layout::kSlice}) == "");
   });
+}
+
+// Sums of small whole numbers are exact, so many are equal, or zero.
+TEST_P(Convolution, PoolsToTheFirstOfEqualTaps) {
+  for (const ConvShape& shape : {same_2d(1, 3, 16, 12, 14), same_2d(1, 16, 32, 12, 14)}) {
+    for (const ConvVariant& variant : variants_of(shape, *backend)) {
+      if (variant.pass != ConvPass::kForward || !variant.winners) continue;
+      ConvProblem problem(shape, variant);
+      for (Matrix* operand : {&problem.x, &problem.w, &problem.bias}) {
+        for (float& value : operand->values) value = std::round(value * 0.7F);
+      }
+      ConvTrial trial(*backend, problem);
+      trial.run();
+      EXPECT_EQ(trial.first_fault(), "") << describe(variant);
+    }
+  }
 }
 
 TEST_P(Convolution, GivesTheSameBitsTwice) {
