@@ -16,7 +16,9 @@ namespace {
 // A task packs each weight once for all its pixels, so it wants many; its patches and sums should stay in cache.
 constexpr int kBlockPixels = 1024;
 // How many weights are packed at a time.
-constexpr int kPanelFloats = 24 * 1024;
+constexpr int kPackedFloats = 32 * 1024;
+// How many pixels are stored at a time: few enough for their sums to be still in the first-level cache.
+constexpr int kStoredPixels = 4 * kMostTileRows;
 // Up to this many samples, a dense layer is bound by reading its weights, and packing them would cost more.
 constexpr int kFewSamples = 4;
 
@@ -46,7 +48,7 @@ class ProductTasks {
     const int most_lines = ceil_div(lines_.count, blocks_);
     const Index most_pixels = round_up(static_cast<Index>(most_lines) * lines_.pixels, kMostTileRows);
     patches_.emplace(scratch, threads, product_.input, product_.geometry.window, lines_, most_lines);
-    weights_ = {scratch, threads, kPanelFloats};
+    weights_ = {scratch, threads, kPackedFloats};
     sums_ = {scratch, threads, most_pixels * kMostTileVectors * simd_.lanes};
     pixels_ = {scratch, threads, most_pixels};
   }
@@ -57,11 +59,18 @@ class ProductTasks {
     const Range lines = part_of({0, lines_.count}, task / groups_, blocks_);
     const Patches::Block block = patches_->stage(lines, thread);
     if (!product_.pooling) list_result_pixels(lines, pixels_[thread]);
-    for_each_panel(simd_, product_.result.channels, task % groups_, groups_,
-                   [&](Range channels, int pitch) { compute_panel(block, lines, channels, pitch, thread); });
+    const Range channels = part_in_vectors(simd_, {0, product_.result.channels}, task % groups_, groups_);
+    // Where the weights of several panels fit together, the pixels are passed over that much less often.
+    const int together = std::clamp(kPackedFloats / std::max(depth(), 1) / simd_.lanes, kMostTileVectors,
+                                    Panels::kMost * kMostTileVectors);
+    const int passes = ceil_div(simd_.vectors(channels.count), together);
+    for (int pass = 0; pass < passes; ++pass)
+      compute(block, lines, part_in_vectors(simd_, channels, pass, passes), thread);
   }
 
  private:
+  int depth() const { return std::ssize(product_.weight_rows); }
+
   void list_result_pixels(Range lines, Index* pixels) const {
     const Dims size = product_.result_size;
     const Index step = product_.geometry.pixel_step.w;
@@ -76,36 +85,56 @@ class ProductTasks {
   void pack_weights(int first_row, int first_channel, Panel panel) const {
     const float* w = product_.w + first_channel * product_.weight_pitch;
     const Index* rows = product_.weight_rows.data() + first_row;
-    if (product_.weight_pitch == 1) {
-      clear_if_ragged(panel);
-      simd_.pack_rows(w, rows, panel);
-      return;
-    }
+    if (product_.weight_pitch == 1) return simd_.pack_rows(w, rows, panel);
+    if (panel.columns < panel.pitch) std::fill(panel.data, panel.row(panel.rows), 0);  // no slow denormals
     for (int k = 0, run = 0; k < panel.rows; k += run) {
-      run = run_length(rows + k, panel.rows - k);
-      simd_.pack_columns(w + rows[k], product_.weight_pitch, {panel.row(k), run, panel.columns, panel.pitch});
+      run = 1;
+      while (k + run < panel.rows && rows[k + run] == rows[k] + run) ++run;
+      simd_.transpose(w + rows[k], product_.weight_pitch, {panel.row(k), run, panel.columns, panel.pitch});
     }
   }
 
-  void compute_panel(Patches::Block block, Range lines, Range channels, int pitch, int thread) const {
+  // For products that pass over their pixels once, and so are the ones that wait for memory.
+  Lookaheads look_ahead(Range lines, int panels) const {
+    const Index first = lines.first * lines_.pixels;
     const int pixels = lines.count * lines_.pixels;
-    const int depth = std::ssize(product_.weight_rows);
-    const int slab_depth = kPanelFloats / pitch;
-    const int slabs = std::max(ceil_div(depth, slab_depth), 1);
+    const int tiles = panels * ceil_div(pixels, simd_.tile_rows);
+    // A copied input is needed by the next task, which is likely to be this thread's too.
+    const Index lead = patches_->in_place() ? kStoredPixels : pixels + lines_.pixels;
+    Lookaheads ahead{patches_->input_under(first + lead, pixels, tiles)};
+    if (product_.geometry.pixel_step == all(1)) {
+      const Index cell = lines_.cell.volume();
+      ahead[1] = {product_.result, (first + kStoredPixels) / cell, (first + pixels) / cell, tiles};
+    }
+    return ahead;
+  }
+
+  // A reduction too deep for one packing is done in slabs, and then the channels are a single panel.
+  void compute(Patches::Block block, Range lines, Range channels, int thread) const {
+    const Panels panels(simd_, channels);
+    const int pixels = lines.count * lines_.pixels;
+    const int slabs = std::max(ceil_div(depth(), kPackedFloats / round_up(channels.count, simd_.lanes)), 1);
+    Lookaheads ahead{};
+    if (slabs == 1 && channels.count == product_.result.channels) ahead = look_ahead(lines, panels.count());
     for (int slab = 0; slab < slabs; ++slab) {
-      const int k = slab * slab_depth;
-      const Panel weights{weights_[thread], std::min(slab_depth, depth - k), channels.count, pitch};
-      pack_weights(k, channels.first, weights);
-      for (int first = 0; first < pixels; first += kStoredRows) {
-        // Sums that no later slab adds to can all use the same few cache lines.
-        float* place = sums_[thread] + (slabs > 1 ? static_cast<Index>(first) * pitch : 0);
-        const Panel sums{place, std::min(kStoredRows, pixels - first), channels.count, pitch};
-        simd_.multiply({block.data, block.rows + first, patches_->columns().data() + k}, weights, sums, slab > 0);
-        if (slab + 1 < slabs) continue;
-        if (product_.pooling) {
-          simd_.store_pooled(sums, *product_.pooling, lines.first * lines_.cells.w + first / 4, channels.first);
-        } else {
-          simd_.store_pixels(sums, product_.epilogue, product_.result, pixels_[thread] + first, channels.first);
+      const Range k = part_of({0, depth()}, slab, slabs);
+      const auto weights_of = [&](const Panels::Span& panel) {
+        return Panel{weights_[thread] + (panel.first - channels.first) * k.count, k.count, panel.count, panel.pitch};
+      };
+      for (const Panels::Span& panel : panels) pack_weights(k.first, panel.first, weights_of(panel));
+      for (int first = 0; first < pixels; first += kStoredPixels) {
+        const Gathered patches{block.data, block.rows + first, patches_->columns() + k.first};
+        for (const Panels::Span& panel : panels) {
+          // Sums that no later slab adds to can all use the same few cache lines.
+          float* place = sums_[thread] + (slabs > 1 ? static_cast<Index>(first) * panel.pitch : 0);
+          const Panel sums{place, std::min(kStoredPixels, pixels - first), panel.count, panel.pitch};
+          simd_.multiply(patches, weights_of(panel), sums, slab > 0, ahead);
+          if (slab + 1 < slabs) continue;
+          if (product_.pooling) {
+            simd_.store_pooled(sums, *product_.pooling, lines.first * lines_.cells.w + first / 4, panel.first);
+          } else {
+            simd_.store_pixels(sums, product_.epilogue, product_.result, pixels_[thread] + first, panel.first);
+          }
         }
       }
     }

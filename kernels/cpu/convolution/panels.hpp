@@ -1,32 +1,44 @@
-// The columns of a product are cut into groups, one for each task, and a group into panels as wide as a tile.
+// The channels of a product are cut into groups of whole vectors, and a group into panels as wide as a tile.
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "kernels/cpu/convolution/tasks.hpp"
 #include "kernels/cpu/convolution/vector_kernels.hpp"
 
 namespace signet::kernels::cpu {
 
-// How many rows of sums are stored at a time: few enough to be still in the first-level cache.
-inline constexpr int kStoredRows = 4 * kMostTileRows;
+// One of `parts` nearly equal parts, cut between vectors.
+inline Range part_in_vectors(const VectorKernels& simd, Range channels, int part, int parts) {
+  const Range vectors = part_of({0, simd.vectors(channels.count)}, part, parts);
+  const int first = vectors.first * simd.lanes;
+  return {channels.first + first, std::min(vectors.count * simd.lanes, channels.count - first)};
+}
 
-// Calls visit(its columns, its pitch) for each panel of one group.
-template <class Visit>
-void for_each_panel(const VectorKernels& simd, int columns, int group, int groups, Visit visit) {
-  const Range vectors = part_of({0, simd.vectors(columns)}, group, groups);
-  const int panels = ceil_div(vectors.count, kMostTileVectors);
-  for (int panel = 0; panel < panels; ++panel) {
-    const Range part = part_of(vectors, panel, panels);
-    const int first = part.first * simd.lanes;
-    const int pitch = part.count * simd.lanes;
-    visit(Range{first, std::min(pitch, columns - first)}, pitch);
+class Panels {
+ public:
+  static constexpr int kMost = 16;
+
+  struct Span {
+    int first, count;  // channels
+    int pitch;
+  };
+
+  Panels(const VectorKernels& simd, Range channels) : count_(ceil_div(simd.vectors(channels.count), kMostTileVectors)) {
+    for (int i = 0; i < count_; ++i) {
+      const Range part = part_in_vectors(simd, channels, i, count_);
+      spans_.at(i) = {part.first, part.count, round_up(part.count, simd.lanes)};
+    }
   }
-}
 
-// The lanes past a panel's last column are multiplied too, and whatever was there might be a slow denormal.
-inline void clear_if_ragged(Panel panel) {
-  if (panel.columns < panel.pitch) std::fill(panel.data, panel.row(panel.rows), 0);
-}
+  int count() const { return count_; }
+  const Span* begin() const { return spans_.data(); }
+  const Span* end() const { return begin() + count_; }
+
+ private:
+  int count_;
+  std::array<Span, kMost> spans_;
+};
 
 }  // namespace signet::kernels::cpu

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/convolution/vector_kernels.hpp"
-
 namespace signet::kernels::cpu {
 namespace {
 
@@ -18,7 +16,11 @@ bool touches_padding(const Window& window) {
 // its own padding, so a block of lines may span slices and samples.
 Patches::Patches(Scratch& scratch, int threads, const View& input, const Window& window, const Lines& lines,
                  int most_lines)
-    : input_(input), window_(window), lines_(lines), in_place_(!touches_padding(window)) {
+    : input_(input),
+      window_(window),
+      lines_(lines),
+      in_place_(!touches_padding(window)),
+      same_size_pixels_(window.input == window.output() ? static_cast<Index>(lines.count) * lines.pixels : 0) {
   if (in_place_) {
     pixel_pitch_ = input.pitch;
     line_pitch_ = window.input.w * pixel_pitch_;
@@ -44,6 +46,7 @@ Patches::Patches(Scratch& scratch, int threads, const View& input, const Window&
     const Index start = tap.d * depth_tap_pitch_ + offset(tap * window.dilation);
     for (int channel = 0; channel < input.channels; ++channel) columns_.push_back(start + channel);
   }
+  columns_.resize(columns_.size() + kMostTileRows);
   const int cell_pixels = lines.cell.volume();
   for (int i = 0; i < lines.pixels; ++i) {
     const Dims pixel = Dims{0, 0, i / cell_pixels} * lines.cell + lines.cell.position(i % cell_pixels);

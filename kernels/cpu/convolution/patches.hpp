@@ -4,9 +4,11 @@
 // its cache. Where no tap falls on padding, the input is read as it lies.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "kernels/cpu/convolution/tasks.hpp"
+#include "kernels/cpu/convolution/vector_kernels.hpp"
 
 namespace signet::kernels::cpu {
 
@@ -32,14 +34,20 @@ class Patches {
  public:
   Patches(Scratch& scratch, int threads, const View& input, const Window& window, const Lines& lines, int most_lines);
 
+  // Past the end of the rows and of the columns, valid offsets fill up a tile.
   struct Block {
     const float* data;
-    const Index* rows;  // past its last pixel, valid offsets fill up a tile
+    const Index* rows;
   };
 
   // Valid until this thread's next call.
   Block stage(Range lines, int thread) const;
-  const std::vector<Index>& columns() const { return columns_; }
+  // The input under these output pixels. Nothing, unless the two have the same size.
+  Lookahead input_under(Index first_pixel, int count, int tiles) const {
+    return {input_, first_pixel, std::min(first_pixel + count, same_size_pixels_), tiles};
+  }
+  bool in_place() const { return in_place_; }
+  const Index* columns() const { return columns_.data(); }
 
  private:
   Index padded_line(int line) const;
@@ -49,6 +57,7 @@ class Patches {
   Window window_;
   Lines lines_;
   bool in_place_;
+  Index same_size_pixels_;  // of input and output, or zero
   int padded_height_ = 0, padded_width_ = 0;
   int line_reach_ = 0;  // how many padded lines one output line reads
   Index pixel_pitch_ = 0, line_pitch_ = 0, depth_tap_pitch_ = 0;
@@ -57,12 +66,5 @@ class Patches {
   PerThread<float> buffers_;
   PerThread<Index> rows_;
 };
-
-// How many of the `most` offsets, from the first on, are consecutive.
-inline int run_length(const Index* offsets, int most) {
-  int length = 1;
-  while (length < most && offsets[length] == offsets[0] + length) ++length;
-  return length;
-}
 
 }  // namespace signet::kernels::cpu

@@ -158,6 +158,8 @@ class WeightGradientTasks {
     const int segments = ceil_div(pooled_.w, kSegmentPixels);
     const Range lines = part_of({0, lines_}, split, splits_.count());
     for (int line = lines.first; line < lines.end(); ++line) {
+      // The task of a wide layer needs too little of each pixel to fetch them whole.
+      Lookaheads ahead = vectors_ <= 2 ? look_ahead(line + 1, segments * filters) : Lookaheads{};
       for (int s = 0; s < segments; ++s) {
         const Range pixels = part_of({0, pooled_.w}, s, segments);
         load_x(line, pixels, channels, segment);
@@ -166,8 +168,10 @@ class WeightGradientTasks {
           load_dy({line * pooled_.w + pixels.first, pixels.count}, block, segment);
           if (dbias != nullptr)
             simd_.sum_columns({segment.gradients[0], pixels.count, block.count, kLanes}, dbias + first);
-          for (int i = 0; i < block.count; ++i)
+          for (int i = 0; i < block.count; ++i) {
+            for (Lookahead& stream : ahead) stream.fetch_share();
             add_patches(segment, pixels.count, i, sums + static_cast<Index>(first + i) * kPatchFloats);
+          }
         }
       }
     }
@@ -189,6 +193,16 @@ class WeightGradientTasks {
     float gradients[kSegmentPixels][kLanes];       // for one vector of filters; zero where there is no winner
     std::int32_t patches[kSegmentPixels][kLanes];  // where the winner's patch starts in x
   };
+
+  // At the two lines of x, and the one of dy, that a pooled line is the first to read.
+  Lookaheads look_ahead(int line, int steps) const {
+    if (line == lines_) return {};
+    const int h = line % pooled_.h * 2 + 2 - window_.pad_before.h;
+    const Index picture = line / pooled_.h * window_.input.h;
+    const auto start_of = [&](int i) { return (picture + std::clamp(h + i, 0, window_.input.h)) * window_.input.w; };
+    return {Lookahead(call_.x, start_of(0), start_of(2), steps),
+            Lookahead(call_.dy, line * pooled_.w, (line + 1) * pooled_.w, steps)};
+  }
 
   void load_x(int line, Range pixels, Range channels, Segment& segment) const {
     const View x = call_.x;

@@ -15,9 +15,10 @@ constexpr int kTileRows = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? kMostTile
 // The one multiplication behind all three passes. Each step adds an outer product to sums that stay in registers:
 // a few vectors from one row of b, times one float from each row of a.
 template <int kVectors>
-void multiply_tiles(Gathered a, Panel b, Panel sums, bool accumulate) {
+void multiply_tiles(const Gathered& a, const Panel& b, const Panel& sums, bool accumulate, Lookaheads& ahead) {
   constexpr int kPitch = kVectors * kLanes;
   for (int first = 0; first < sums.rows; first += kTileRows) {
+    for (Lookahead& stream : ahead) stream.fetch_share();
     float* stored = sums.row(first);
     const float* rows[kTileRows];
     Vector tile[kTileRows][kVectors];
@@ -45,27 +46,25 @@ void multiply_tiles(Gathered a, Panel b, Panel sums, bool accumulate) {
   }
 }
 
-void multiply(Gathered a, Panel b, Panel sums, bool accumulate) {
+void multiply(const Gathered& a, const Panel& b, const Panel& sums, bool accumulate, Lookaheads& ahead) {
   constexpr decltype(&multiply) kByWidth[kMostTileVectors] = {multiply_tiles<1>, multiply_tiles<2>, multiply_tiles<3>};
-  kByWidth[b.pitch / kLanes - 1](a, b, sums, accumulate);
+  kByWidth[b.pitch / kLanes - 1](a, b, sums, accumulate, ahead);
 }
-
-// The next panel's columns follow these, in more rows than the processor's own prefetcher can track.
-HWY_INLINE void prefetch_next_panel(const float* at) { __builtin_prefetch(at + kMostTileVectors * kLanes, 0, 2); }
 
 void pack_rows(const float* from, const Index* offsets, Panel to) {
   for (int i = 0; i < to.rows; ++i) {
     for (int j = 0; j < to.columns; j += kLanes) {
       const float* source = from + offsets[i] + j;
-      prefetch_next_panel(source);
-      store_first(load_first(kFloats, source, to.columns - j), kFloats, to.row(i) + j, to.columns - j);
+      // The next panel's columns follow these, in more rows than the processor's own prefetcher can track.
+      __builtin_prefetch(source + kMostTileVectors * kLanes, 0, 2);
+      hn::Store(load_first(kFloats, source, to.columns - j), kFloats, to.row(i) + j);
     }
   }
 }
 
 // Sorting all elements into even and odd ones rotates the bits of their index by one; log2(kLanes) such rounds swap
 // the row's bits with the column's.
-HWY_INLINE void transpose([[maybe_unused]] Vector (&square)[kLanes]) {
+HWY_INLINE void transpose_registers([[maybe_unused]] Vector (&square)[kLanes]) {
 #if HWY_TARGET != HWY_SCALAR
 #pragma GCC unroll 4
   for (int round = 1; round < kLanes; round *= 2) {
@@ -79,23 +78,29 @@ HWY_INLINE void transpose([[maybe_unused]] Vector (&square)[kLanes]) {
 #endif
 }
 
-HWY_INLINE void pack_square(const float* from, Index pitch, Panel to) {
+HWY_INLINE void transpose_square(const float* from, Index pitch, Panel to) {
   Vector square[kLanes];
 #pragma GCC unroll 16
   for (int j = 0; j < kLanes; ++j) {
     square[j] = j < to.columns ? load_first(kFloats, from + j * pitch, to.rows) : hn::Zero(kFloats);
   }
-  transpose(square);
+  transpose_registers(square);
 #pragma GCC unroll 16
   for (int i = 0; i < kLanes; ++i) {
-    if (i < to.rows) hn::Store(square[i], kFloats, to.row(i));
+    if (i < to.rows) store_first(square[i], kFloats, to.row(i), to.columns);
   }
 }
 
-void pack_columns(const float* from, Index pitch, Panel to) {
-  for (int j = 0; j < to.columns; j += kLanes) {
-    for (int i = 0; i < to.rows; i += kLanes) {
-      pack_square(from + j * pitch + i, pitch, {to.row(i) + j, to.rows - i, to.columns - j, to.pitch});
+// Walks along the side that has the long pitch, as that is the one in main memory.
+void transpose(const float* from, Index pitch, Panel to) {
+  const int rows = ceil_div(to.rows, kLanes);
+  const int columns = ceil_div(to.columns, kLanes);
+  const bool along_from = pitch > to.pitch;
+  for (int outer = 0; outer < (along_from ? columns : rows); ++outer) {
+    for (int inner = 0; inner < (along_from ? rows : columns); ++inner) {
+      const int i = (along_from ? inner : outer) * kLanes;
+      const int j = (along_from ? outer : inner) * kLanes;
+      transpose_square(from + j * pitch + i, pitch, {to.row(i) + j, to.rows - i, to.columns - j, to.pitch});
     }
   }
 }
@@ -105,18 +110,6 @@ void sum_columns(Panel from, float* totals) {
     Vector sum = hn::Zero(kFloats);
     for (int i = 0; i < from.rows; ++i) sum = hn::Add(sum, hn::Load(kFloats, from.row(i) + j));
     store_first(hn::Add(sum, load_first(kFloats, totals + j, from.columns - j)), kFloats, totals + j, from.columns - j);
-  }
-}
-
-void store_rows(Panel sums, float* to, Index pitch, bool accumulate) {
-  for (int i = 0; i < sums.rows; ++i) {
-    for (int j = 0; j < sums.columns; j += kLanes) {
-      float* target = to + i * pitch + j;
-      prefetch_next_panel(target);
-      Vector sum = hn::Load(kFloats, sums.row(i) + j);
-      if (accumulate) sum = hn::Add(sum, load_first(kFloats, target, sums.columns - j));
-      store_first(sum, kFloats, target, sums.columns - j);
-    }
   }
 }
 
@@ -144,9 +137,10 @@ HWY_INLINE Vector load_bias(const Epilogue& epilogue, int channel, int count) {
   return epilogue.bias != nullptr ? load_first(kFloats, epilogue.bias + channel, count) : hn::Zero(kFloats);
 }
 
-void store_pixels(Panel sums, const Epilogue& epilogue, const View& result, const Index* pixels, int channel) {
+void store_pixels(const Panel& panel, const Epilogue& epilogue, const View& result, const Index* pixels, int channel) {
   const VectorActivation activation(epilogue.activation);
   const VectorActivation gate_activation(epilogue.gate_activation);
+  const Panel sums = panel;  // copies, which the stores cannot be thought to change
   const View gate = epilogue.gate;
   const View to = result;
   for (int j = 0; j < sums.columns; j += kLanes) {
@@ -163,9 +157,10 @@ void store_pixels(Panel sums, const Epilogue& epilogue, const View& result, cons
   }
 }
 
-void store_pooled(Panel sums, const ConvForward& call, Index pixel, int channel) {
+void store_pooled(const Panel& panel, const ConvForward& call, Index pixel, int channel) {
   const hn::RebindToSigned<Floats> integers;
   const hn::Rebind<std::uint8_t, Floats> bytes;
+  const Panel sums = panel;
   const View y = call.y;
   std::uint8_t* winners = call.winners;
   for (int j = 0; j < sums.columns; j += kLanes) {
@@ -211,8 +206,8 @@ void dot_rows(const float* x, const float* w, Index pitch, int length, int count
 }  // namespace
 
 const VectorKernels* kernel_table() {
-  static constexpr VectorKernels kTable{kLanes,     multiply,     pack_rows,    pack_columns, sum_columns,
-                                        store_rows, store_pixels, store_pooled, dot_rows};
+  static constexpr VectorKernels kTable{kLanes,      kTileRows,    multiply,     pack_rows, transpose,
+                                        sum_columns, store_pixels, store_pooled, dot_rows};
   return &kTable;
 }
 

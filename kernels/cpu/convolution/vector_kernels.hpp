@@ -1,7 +1,8 @@
 // The inner loops of the convolutions, compiled once for each instruction set. All else is plain C++.
 #pragma once
 
-#include <cstdint>
+#include <algorithm>
+#include <array>
 
 #include "kernels/convolution.hpp"
 
@@ -25,24 +26,49 @@ struct Gathered {
   const Index* columns;
 };
 
+// Rows of a tensor that will soon be needed. A product reads and writes in bursts, which the processor's own
+// prefetcher does not follow, so each of its tiles asks for a share of them.
+class Lookahead {
+ public:
+  Lookahead() = default;
+  Lookahead(const View& view, Index first_row, Index end_row, int tiles) {
+    if (first_row >= end_row || view.pitch != view.channels) return;
+    data_ = view.as<float>() + view.offset(first_row, 0);
+    floats_ = (end_row - first_row) * view.pitch;
+    share_ = ceil_div(floats_, tiles);
+  }
+
+  void fetch_share() {
+    constexpr int kCacheLineFloats = 16;
+    due_ = std::min(due_ + share_, floats_);
+    for (; fetched_ < due_; fetched_ += kCacheLineFloats) __builtin_prefetch(data_ + fetched_, 0, 2);
+  }
+
+ private:
+  const float* data_ = nullptr;
+  Index floats_ = 0, share_ = 0, due_ = 0, fetched_ = 0;
+};
+
+using Lookaheads = std::array<Lookahead, 2>;
+
 struct VectorKernels {
   int lanes;
+  int tile_rows;
 
   // sums = a * b, or sums += a * b. Works in whole tiles, so `a` and `sums` need room for the rest of the last one.
   // The pitch of `b` and `sums` is at most kMostTileVectors.
-  void (*multiply)(Gathered a, Panel b, Panel sums, bool accumulate);
-  // to[i][j] = from[offsets[i] + j]. Writes only those columns, and `to` need not be aligned.
+  void (*multiply)(const Gathered& a, const Panel& b, const Panel& sums, bool accumulate, Lookaheads& ahead);
+  // to[i][j] = from[offsets[i] + j], and zeros up to the pitch.
   void (*pack_rows)(const float* from, const Index* offsets, Panel to);
-  // to[i][j] = from[j * pitch + i], and zeros up to the pitch of `to`.
-  void (*pack_columns)(const float* from, Index pitch, Panel to);
+  // to[i][j] = from[j * pitch + i]. Here `to` may have any pitch and alignment.
+  void (*transpose)(const float* from, Index pitch, Panel to);
   // totals[j] += the sum of column j.
   void (*sum_columns)(Panel from, float* totals);
-  // to[i * pitch + j] = sums[i][j], or +=.
-  void (*store_rows)(Panel sums, float* to, Index pitch, bool accumulate);
   // Row i goes through the epilogue to pixels[i], from `channel` on.
-  void (*store_pixels)(Panel sums, const Epilogue& epilogue, const View& result, const Index* pixels, int channel);
+  void (*store_pixels)(const Panel& sums, const Epilogue& epilogue, const View& result, const Index* pixels,
+                       int channel);
   // Each four rows make one pooled pixel, from `pixel` and `channel` on.
-  void (*store_pooled)(Panel sums, const ConvForward& call, Index pixel, int channel);
+  void (*store_pooled)(const Panel& sums, const ConvForward& call, Index pixel, int channel);
   // sums[i] = x . w[i], for `count` rows of w, which lie `pitch` apart.
   void (*dot_rows)(const float* x, const float* w, Index pitch, int length, int count, float* sums);
 

@@ -1,5 +1,5 @@
-// The weight gradient as a product of matrices: dw[filter][k] = dy[pixel][filter] * patches[pixel][k], summed over a
-// block of pixels at a time.
+// The weight gradient as a product of matrices: sums[k][filter] = patches[pixel][k] * dy[pixel][filter], added up a
+// block of pixels at a time, and at the end transposed into dw.
 
 #include <algorithm>
 
@@ -11,86 +11,75 @@
 namespace signet::kernels::cpu {
 namespace {
 
-// A block of dy, of these pixels and filters, stays in the second-level cache while the panels pass over it.
-constexpr int kBlockPixels = 256;
-constexpr int kBlockFilters = 256;
+// A panel of dy with this many pixels stays in the first-level cache.
+constexpr int kBlockPixels = 128;
+// The sums of a task stay in the second.
+constexpr int kTaskFilterVectors = 12;
+constexpr int kTaskColumns = 640;
 
-// A task is a split of the pixels, a block of filters and a group of columns.
+// A task is a split of the pixels, a group of filters and a group of the patches' columns.
 class WeightGradientTasks {
  public:
   WeightGradientTasks(Scratch& scratch, int threads, const ConvWeightGradient& call)
       : call_(call),
         lines_(call.shape.window, call.shape.batch),
         block_lines_(std::min(ceil_div(kBlockPixels, lines_.pixels), lines_.count)),
-        splits_(scratch, call, lines_.count / block_lines_ / 2),
+        splits_(scratch, call, lines_.count / block_lines_ / 8),
         patches_(scratch, threads, call.x, call.shape.window, lines_, block_lines_),
-        columns_(std::ssize(patches_.columns())),
-        filter_blocks_(ceil_div(call.shape.out_channels, kBlockFilters)),
-        groups_(parts_for_balance(splits_.count() * filter_blocks_, threads, simd_.vectors(columns_))) {
+        columns_(call.shape.window.taps() * call.shape.in_channels),
+        filter_groups_(ceil_div(simd_.vectors(call.shape.out_channels), kTaskFilterVectors)),
+        column_groups_(ceil_div(columns_, kTaskColumns)) {
+    column_groups_ *= parts_for_balance(count(), threads, simd_.vectors(columns_) / column_groups_);
     const Index pixels = static_cast<Index>(block_lines_) * lines_.pixels;
-    // A block of dy is packed as [vector of filters][pixel][lane], so that a tile reads it in order.
-    for (int filter = 0; filter < kBlockFilters; ++filter) {
-      packed_filters_.push_back(filter / simd_.lanes * pixels * simd_.lanes + filter % simd_.lanes);
-    }
-    for (Index pixel = 0; pixel < pixels; ++pixel) {
-      packed_pixels_.push_back(pixel * simd_.lanes);
-      dy_pixels_.push_back(call.dy.offset(pixel, 0));
-    }
-    dy_ = {scratch, threads, pixels * kBlockFilters};
-    panel_ = {scratch, threads, pixels * kMostTileVectors * simd_.lanes};
-    sums_ = {scratch, threads, kStoredRows * kMostTileVectors * simd_.lanes};
+    for (Index pixel = 0; pixel < pixels; ++pixel) dy_rows_.push_back(call.dy.offset(pixel, 0));
+    dy_ = {scratch, threads, pixels * kMostTileVectors * simd_.lanes};
+    sums_ = {scratch, threads, kTaskFilterVectors * simd_.lanes * kTaskColumns};
   }
 
-  int count() const { return splits_.count() * filter_blocks_ * groups_; }
+  int count() const { return splits_.count() * filter_groups_ * column_groups_; }
   const GradientSplits& splits() const { return splits_; }
 
   void operator()(int task, int thread) const {
-    const int group = task % groups_;
-    const int first_filter = task / groups_ % filter_blocks_ * kBlockFilters;
-    const Range filters{first_filter, std::min(kBlockFilters, call_.shape.out_channels - first_filter)};
-    const int split = task / groups_ / filter_blocks_;
-    const Range own_lines = part_of({0, lines_.count}, split, splits_.count());
-    float* dbias = group == 0 ? splits_.dbias(split) : nullptr;
+    const int split = task / column_groups_ / filter_groups_;
+    const Range filters =
+        part_in_vectors(simd_, {0, call_.shape.out_channels}, task / column_groups_ % filter_groups_, filter_groups_);
+    const Range columns = part_in_vectors(simd_, {0, columns_}, task % column_groups_, column_groups_);
+    const Panels panels(simd_, filters);
+    const auto sums_of = [&](const Panels::Span& panel) {
+      float* place = sums_[thread] + (panel.first - filters.first) * round_up(columns.count, kMostTileRows);
+      return Panel{place, columns.count, panel.count, panel.pitch};
+    };
+    float* dbias = columns.first == 0 ? splits_.dbias(split) : nullptr;
     if (dbias != nullptr) std::fill_n(dbias + filters.first, filters.count, 0);
 
+    const Range own_lines = part_of({0, lines_.count}, split, splits_.count());
     const int blocks = ceil_div(own_lines.count, block_lines_);
     for (int b = 0; b < blocks; ++b) {
       const Range lines = part_of(own_lines, b, blocks);
-      const Range pixels{lines.first * lines_.pixels, lines.count * lines_.pixels};
       const Patches::Block block = patches_.stage(lines, thread);
-      pack_dy(pixels, filters, dy_[thread], dbias);
-      for_each_panel(simd_, columns_, group, groups_, [&](Range columns, int pitch) {
-        const Panel panel{panel_[thread], pixels.count, columns.count, pitch};
-        pack_patches(block, columns.first, panel);
-        for (int first = 0; first < filters.count; first += kStoredRows) {
-          const Panel sums{sums_[thread], std::min(kStoredRows, filters.count - first), columns.count, pitch};
-          simd_.multiply({dy_[thread], &packed_filters_[first], packed_pixels_.data()}, panel, sums, false);
-          float* dw = splits_.dw(split) + static_cast<Index>(filters.first + first) * columns_ + columns.first;
-          simd_.store_rows(sums, dw, columns_, b > 0);
-        }
-      });
+      Lookaheads ahead{};
+      if (filter_groups_ * column_groups_ == 1) ahead = look_ahead(lines.end(), panels.count());
+      for (const Panels::Span& panel : panels) {
+        const Panel dy{dy_[thread], lines.count * lines_.pixels, panel.count, panel.pitch};
+        simd_.pack_rows(call_.dy.as<float>() + call_.dy.offset(lines.first * lines_.pixels, panel.first),
+                        dy_rows_.data(), dy);
+        if (dbias != nullptr) simd_.sum_columns(dy, dbias + panel.first);
+        simd_.multiply({block.data, patches_.columns() + columns.first, block.rows}, dy, sums_of(panel), b > 0, ahead);
+      }
+    }
+    for (const Panels::Span& panel : panels) {
+      float* dw = splits_.dw(split) + static_cast<Index>(panel.first) * columns_ + columns.first;
+      simd_.transpose(sums_of(panel).data, panel.pitch, {dw, panel.count, columns.count, columns_});
     }
   }
 
  private:
-  void pack_dy(Range pixels, Range filters, float* packed, float* dbias) const {
-    const float* dy = call_.dy.as<float>() + call_.dy.offset(pixels.first, filters.first);
-    for (int first = 0; first < filters.count; first += simd_.lanes) {
-      const Panel strip{packed + packed_filters_[first], pixels.count, std::min(simd_.lanes, filters.count - first),
-                        simd_.lanes};
-      clear_if_ragged(strip);
-      simd_.pack_rows(dy + first, dy_pixels_.data(), strip);
-      if (dbias != nullptr) simd_.sum_columns(strip, dbias + filters.first + first);
-    }
-  }
-
-  void pack_patches(Patches::Block block, int first_column, Panel panel) const {
-    const Index* columns = &patches_.columns()[first_column];
-    clear_if_ragged(panel);
-    for (int j = 0, run = 0; j < panel.columns; j += run) {
-      run = run_length(columns + j, panel.columns - j);
-      simd_.pack_rows(block.data + columns[j], block.rows, {panel.data + j, panel.rows, run, panel.pitch});
-    }
+  // At the next block. Only where a task reads all of x and dy does it have little enough arithmetic to wait for them.
+  Lookaheads look_ahead(int line, int panels) const {
+    const Index first = line * lines_.pixels;
+    const int pixels = std::min(block_lines_, lines_.count - line) * lines_.pixels;
+    const int tiles = panels * ceil_div(columns_, simd_.tile_rows);
+    return {patches_.input_under(first, pixels, tiles), Lookahead(call_.dy, first, first + pixels, tiles)};
   }
 
   const VectorKernels& simd_ = vector_kernels();
@@ -99,9 +88,9 @@ class WeightGradientTasks {
   int block_lines_;
   GradientSplits splits_;
   Patches patches_;
-  int columns_, filter_blocks_, groups_;
-  std::vector<Index> packed_filters_, packed_pixels_, dy_pixels_;
-  PerThread<float> dy_, panel_, sums_;
+  int columns_, filter_groups_, column_groups_;
+  std::vector<Index> dy_rows_;
+  PerThread<float> dy_, sums_;
 };
 
 }  // namespace
