@@ -162,8 +162,9 @@ void add_network(Device& device, const Options& options, const Network& network)
 
 void add_convolutions(Device& device, const Options& options) {
   if (options.convolution) {
-    for (const ConvPass pass : kConvPasses)
+    for (const ConvPass pass : kConvPasses) {
       add_pass(device, options, "convolution", *options.convolution, pass, options.pooled);
+    }
     return;
   }
   for (const Network& network : networks()) {

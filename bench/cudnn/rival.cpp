@@ -23,8 +23,9 @@ using cudnn::check;
 using cudnn::Plan;
 
 void check(cudaError_t status, const char* action) {
-  if (status != cudaSuccess)
+  if (status != cudaSuccess) {
     throw DeviceError(fmt::format("CUDA failed while {}: {}", action, cudaGetErrorString(status)));
+  }
 }
 
 class Rival {
@@ -45,8 +46,9 @@ class Rival {
     const cudnn::Descriptor pass = cudnn::describe_pass(problem_.shape, variant.pass, variant.operands);
     std::multimap<double, Plan> by_time;
     for (const Plan& plan : cudnn::find_plans(handle_.get(), pass, variant.operands)) {
-      if (plan.workspace_bytes < gpu_.free_bytes() / 2 && runs(plan, trials_.front()))
+      if (plan.workspace_bytes < gpu_.free_bytes() / 2 && runs(plan, trials_.front())) {
         by_time.emplace(time(plan, 3), plan);
+      }
     }
     std::string fault = "it offers none that runs";
     for (const auto& [seconds, plan] : by_time) {
@@ -79,8 +81,9 @@ class Rival {
     check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeRelaxed), "starting a capture");
     cudnnStatus_t status = CUDNN_STATUS_SUCCESS;
     for (const cudnn::Descriptor& call : calls) {
-      if (status == CUDNN_STATUS_SUCCESS)
+      if (status == CUDNN_STATUS_SUCCESS) {
         status = cudnnBackendExecute(handle_.get(), plan.descriptor.get(), call.get());
+      }
     }
     cudaGraph_t captured = nullptr;
     check(cudaStreamEndCapture(stream_, &captured), "capturing cuDNN's launches");

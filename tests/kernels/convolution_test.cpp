@@ -173,13 +173,17 @@ class CpuConvolution : public ::testing::Test {
   int threads_ = omp_get_max_threads();
 };
 
-// Too large for the emulator: several blocks of pixels, filters and weights, and lines of several segments.
+// Too large for the emulator: several blocks and splits of pixels, groups of filters, slabs of weights, and
+// segments of a line.
+std::vector<ConvCase> cases_of_several_blocks() {
+  return {{"many_lines", same_2d(3, 5, 9, 23, 131)},
+          {"long_lines", same_2d(1, 3, 8, 5, 1100)},
+          {"many_filters", same_2d(9, 4, 800, 4, 4, 1)},
+          {"deep", same_2d(1, 130, 100, 4, 5)}};
+}
+
 TEST_F(CpuConvolution, AgreesWithTheReferenceAcrossBlocks) {
-  const auto cpu = open_cpu();
-  for (const ConvShape& shape :
-       {same_2d(3, 5, 9, 23, 131), same_2d(1, 3, 8, 5, 1100), same_2d(40, 4, 270, 4, 4), same_2d(1, 130, 70, 5, 6)}) {
-    EXPECT_EQ(faults_of(*cpu, {"blocks", shape}), "");
-  }
+  for (const ConvCase& conv : cases_of_several_blocks()) EXPECT_EQ(faults_of(*open_cpu(), conv), "");
 }
 
 TEST_F(CpuConvolution, PoolsWithAnyPadding) {
@@ -196,7 +200,9 @@ TEST_F(CpuConvolution, PoolsWithAnyPadding) {
 }
 
 TEST_F(CpuConvolution, GivesTheSameBitsOnAnyNumberOfThreads) {
-  for (const ConvCase& conv : convolution_cases()) {
+  std::vector<ConvCase> cases = convolution_cases();
+  for (const ConvCase& conv : cases_of_several_blocks()) cases.push_back(conv);
+  for (const ConvCase& conv : cases) {
     for (const ConvVariant& variant : variants_of(conv.shape, *open_cpu())) {
       const ConvProblem problem(conv.shape, variant);
       const auto run_on = [&](int threads) {
@@ -215,7 +221,11 @@ TEST_F(CpuConvolution, AgreesWithTheReferenceOnOlderInstructionSets) {
     if ((supported & target) == 0) continue;
     hwy::SetSupportedTargetsForTest(target);
     const auto cpu = open_cpu();
-    for (const ConvCase& conv : convolution_cases()) EXPECT_EQ(faults_of(*cpu, conv), "") << hwy::TargetName(target);
+    ASSERT_NE(cpu->info().description.find(hwy::TargetName(target)), std::string::npos);
+    for (const ConvCase& conv : convolution_cases()) {
+      if (conv.shape.flops() > 1e7) continue;  // short vectors reach every boundary on smaller shapes
+      EXPECT_EQ(faults_of(*cpu, conv), "") << hwy::TargetName(target);
+    }
   }
 }
 

@@ -47,13 +47,23 @@ Window pool_of(const ConvShape& shape) { return fused_pool_window(shape.window.o
 
 Dims pooled_size(const ConvShape& shape) { return shape.window.output() / pool_of(shape).stride; }
 
-double output_gradient(const ConvProblem& problem, Pixel pixel, int filter) {
-  if (!problem.variant.pooled) return problem.dy.at(row_of(pixel, problem.shape.window.output()), filter);
-  const Dims block = pool_of(problem.shape).filter;
-  const Dims size = pooled_size(problem.shape);
-  if (!size.contains(pixel.at / block)) return 0;
-  const Index row = row_of({pixel.sample, pixel.at / block}, size);
-  return problem.winners.at(row, filter) == block.number(pixel.at % block) ? problem.dy.at(row, filter) : 0;
+Matrix spread_to_winners(const ConvShape& shape, const Matrix& dy, const Matrix& winners) {
+  const Window pool = pool_of(shape);
+  Matrix spread{shape.output_pixels(), dy.channels, std::vector<float>(shape.output_pixels() * dy.channels)};
+  for (Index row = 0; row < dy.rows; ++row) {
+    const Pixel pooled = locate(row, pooled_size(shape));
+    for (int filter = 0; filter < dy.channels; ++filter) {
+      const int winner = winners.at(row, filter);
+      if (winner == kNoWinner) continue;
+      const Pixel source{pooled.sample, pool.source(pooled.at, pool.filter.position(winner))};
+      spread.values[row_of(source, pool.input) * dy.channels + filter] = dy.at(row, filter);
+    }
+  }
+  return spread;
+}
+
+const Matrix& output_gradient(const ConvProblem& problem) {
+  return problem.variant.pooled ? problem.spread_dy : problem.dy;
 }
 
 Sum forward(const ConvProblem& problem, Pixel output, int filter) {
@@ -73,13 +83,14 @@ Sum forward(const ConvProblem& problem, Pixel output, int filter) {
 
 Sum data_gradient(const ConvProblem& problem, Pixel input, int channel) {
   const Window& window = problem.shape.window;
+  const Dims size = window.output();
   Sum sum;
   for (int tap = 0; tap < window.taps(); ++tap) {
     const Dims reader = window.reader(input.at, window.filter.position(tap));
-    if (!window.output().contains(reader)) continue;
+    if (!size.contains(reader)) continue;
+    const Index row = row_of({input.sample, reader}, size);
     for (int filter = 0; filter < problem.shape.out_channels; ++filter) {
-      sum.add(output_gradient(problem, {input.sample, reader}, filter) *
-              problem.w.at(filter * window.taps() + tap, channel));
+      sum.add(double{output_gradient(problem).at(row, filter)} * problem.w.at(filter * window.taps() + tap, channel));
     }
   }
   if (problem.variant.bias) sum.add(problem.bias.at(0, channel));
@@ -89,10 +100,11 @@ Sum data_gradient(const ConvProblem& problem, Pixel input, int channel) {
 template <class Visit>
 void for_each_output(const ConvShape& shape, Visit visit) {
   const Dims size = shape.window.output();
+  Index row = 0;
   for (int sample = 0; sample < shape.batch; ++sample) {
     for (int d = 0; d < size.d; ++d) {
       for (int h = 0; h < size.h; ++h) {
-        for (int w = 0; w < size.w; ++w) visit(Pixel{sample, {d, h, w}});
+        for (int w = 0; w < size.w; ++w) visit(Pixel{sample, {d, h, w}}, row++);
       }
     }
   }
@@ -101,10 +113,10 @@ void for_each_output(const ConvShape& shape, Visit visit) {
 Sum weight_gradient(const ConvProblem& problem, int filter, Dims tap, int channel) {
   const Window& window = problem.shape.window;
   Sum sum;
-  for_each_output(problem.shape, [&](Pixel output) {
+  for_each_output(problem.shape, [&](Pixel output, Index row) {
     const Dims source = window.source(output.at, tap);
     if (!window.input.contains(source)) return;
-    sum.add(output_gradient(problem, output, filter) *
+    sum.add(double{output_gradient(problem).at(row, filter)} *
             problem.x.at(row_of({output.sample, source}, window.input), channel));
   });
   return sum;
@@ -112,7 +124,8 @@ Sum weight_gradient(const ConvProblem& problem, int filter, Dims tap, int channe
 
 Sum bias_gradient(const ConvProblem& problem, int filter) {
   Sum sum;
-  for_each_output(problem.shape, [&](Pixel output) { sum.add(output_gradient(problem, output, filter)); });
+  const Matrix& dy = output_gradient(problem);
+  for (Index row = 0; row < dy.rows; ++row) sum.add(dy.at(row, filter));
   return sum;
 }
 
@@ -220,7 +233,9 @@ ConvProblem::ConvProblem(const ConvShape& of_shape, const ConvVariant& of_varian
   if (variant.pass != ConvPass::kForward) {
     const Index rows = variant.pooled ? shape.batch * pooled_size(shape).volume() : shape.output_pixels();
     dy = draw_matrix(rows, shape.out_channels, operand);
-    if (variant.pooled) winners = draw_matrix(rows, shape.out_channels, winner);
+    if (!variant.pooled) return;
+    winners = draw_matrix(rows, shape.out_channels, winner);
+    spread_dy = spread_to_winners(shape, dy, winners);
   }
 }
 

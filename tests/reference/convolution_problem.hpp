@@ -37,6 +37,7 @@ struct ConvProblem {
   kernels::ConvShape shape;
   ConvVariant variant;
   Matrix x, w, dy, bias, gate, winners;  // exact in the variant's type
+  Matrix spread_dy;                      // where pooled: the gradient before the pooling
   // For other libraries, which round in more places: widens each bound by this share of the sum's expected size.
   double slack = 0;
 };

@@ -64,8 +64,9 @@ class ProductTasks {
     const int together = std::clamp(kPackedFloats / std::max(depth(), 1) / simd_.lanes, kMostTileVectors,
                                     Panels::kMost * kMostTileVectors);
     const int passes = ceil_div(simd_.vectors(channels.count), together);
-    for (int pass = 0; pass < passes; ++pass)
+    for (int pass = 0; pass < passes; ++pass) {
       compute(block, lines, part_in_vectors(simd_, channels, pass, passes), thread);
+    }
   }
 
  private:
@@ -195,8 +196,9 @@ void record(Recorder& recorder, const ConvForward& call) {
                   .weight_pitch = window.taps() * call.w.pitch};
   if (call.pooled) product.pooling = call;
   for (int tap = 0; tap < window.taps(); ++tap) {
-    for (int channel = 0; channel < call.w.channels; ++channel)
+    for (int channel = 0; channel < call.w.channels; ++channel) {
       product.weight_rows.push_back(call.w.offset(tap, channel));
+    }
   }
   record_products(recorder, call.pooled ? "conv_forward_pooled" : "conv_forward", {std::move(product)});
 }

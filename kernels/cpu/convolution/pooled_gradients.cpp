@@ -59,8 +59,9 @@ class DataGradientTasks {
     // The pooled line above the band reaches into it.
     const Range band = part_of({0, line_pairs_}, task % bands_, bands_);
     for (int pair = std::max(band.first - 1, 0); pair < band.end(); ++pair) {
-      if (pair < pooled_.h)
+      if (pair < pooled_.h) {
         spread_line((static_cast<Index>(picture) * pooled_.h + pair) * pooled_.w, weights_[thread], lines);
+      }
       for (int i = 0; i < 2; ++i) {
         const int h = 2 * pair + i - window_.pad_before.h;
         if (pair >= band.first && h >= 0 && h < window_.input.h) {
@@ -110,8 +111,9 @@ class DataGradientTasks {
     }
     for (int h = 0; h < 3; ++h) {
       float* to = lines[h] + offset;
-      for (int w = 0; w < 3; ++w, to += kLanes)
+      for (int w = 0; w < 3; ++w, to += kLanes) {
         hn::Store(hn::Add(hn::Load(kFloats, to), patch[3 * h + w]), kFloats, to);
+      }
     }
   }
 
@@ -166,8 +168,9 @@ class WeightGradientTasks {
         for (int first = 0; first < filters; first += kLanes) {
           const Range block{first, std::min(kLanes, filters - first)};
           load_dy({line * pooled_.w + pixels.first, pixels.count}, block, segment);
-          if (dbias != nullptr)
+          if (dbias != nullptr) {
             simd_.sum_columns({segment.gradients[0], pixels.count, block.count, kLanes}, dbias + first);
+          }
           for (int i = 0; i < block.count; ++i) {
             for (Lookahead& stream : ahead) stream.fetch_share();
             add_patches(segment, pixels.count, i, sums + static_cast<Index>(first + i) * kPatchFloats);

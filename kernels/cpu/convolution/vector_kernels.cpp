@@ -194,8 +194,9 @@ void dot_rows(const float* x, const float* w, Index pitch, int length, int count
     }
     for (int k = 0; k < length; k += kLanes) {
       const Vector factor = load_first(kFloats, x + k, length - k);
-      for (int i = 0; i < kRows; ++i)
+      for (int i = 0; i < kRows; ++i) {
         dots[i] = hn::MulAdd(factor, load_first(kFloats, rows[i] + k, length - k), dots[i]);
+      }
     }
     for (int i = 0; i < kRows; ++i) {
       if (first + i < count) sums[first + i] = hn::GetLane(hn::SumOfLanes(kFloats, dots[i]));
