@@ -69,11 +69,14 @@ class ShapeFlags {
   std::vector<int> input_, filter_{3}, stride_{1}, dilation_{1}, pad_, pad_after_;
 };
 
-template <class Value>
-CLI::Validator one_of(const std::map<std::string, Value>& choices) {
-  std::string names;
-  for (const auto& choice : choices) names += (names.empty() ? "" : "|") + choice.first;
-  return CLI::CheckedTransformer(choices, CLI::ignore_case).description(names);
+// A flag whose words stand for values, each of which is handed to `take`.
+template <class Value, class Take>
+CLI::Option* add_choice(CLI::App& app, const char* name, const std::map<std::string, Value>& choices, const char* help,
+                        Take take) {
+  const auto take_all = [choices, take](const std::vector<std::string>& words) {
+    for (const std::string& word : words) take(choices.at(word));
+  };
+  return app.add_option_function<std::vector<std::string>>(name, take_all, help)->check(CLI::IsMember(choices));
 }
 
 std::unique_ptr<Device> open_device(const std::string& name, Tier tier) {
@@ -96,11 +99,14 @@ int run(CLI::App& app, int argc, char** argv) {
   for (const ConvPass pass : testing::kConvPasses) passes.emplace(name_of(pass), pass);
 
   app.add_option("--device", device_name, "auto, cpu, cuda or cuda:N");
-  app.add_option("--precision", precision, "Default: bf16 on a GPU, and fp32 on the CPU")
-      ->transform(one_of<DType>({{"fp32", DType::kFloat32}, {"bf16", DType::kBfloat16}}));
-  app.add_option("--tier", tier, "The highest tier of kernels that a GPU may use")->transform(one_of(tiers));
+  add_choice<DType>(app, "--precision", {{"fp32", DType::kFloat32}, {"bf16", DType::kBfloat16}},
+                    "Default: bf16 on a GPU, and fp32 on the CPU", [&](DType type) { precision = type; })
+      ->expected(1);
+  add_choice(app, "--tier", tiers, "The highest tier of kernels that a GPU may use", [&](Tier each) {
+    tier = each;
+  })->expected(1);
+  add_choice(app, "--pass", passes, "Default: all", [&](ConvPass pass) { options.passes.push_back(pass); });
   app.add_option("--batch", options.batch, "Samples")->check(CLI::PositiveNumber);
-  app.add_option("--pass", options.passes, "Default: all")->transform(one_of(passes));
   app.add_option("--network", options.networks, "Default: all")
       ->check(CLI::IsMember({"asl-cnn", "vgg16", "yolo-face", "i3d"}));
   const ShapeFlags shape(app);

@@ -24,7 +24,8 @@ class Descriptor {
 
   template <class T>
   Descriptor& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, const std::vector<T>& values) {
-    check(cudnnBackendSetAttribute(get(), name, type, std::ssize(values), values.data()), "setting an attribute");
+    check(cudnnBackendSetAttribute(get(), name, type, std::ssize(values), static_cast<const void*>(values.data())),
+          "setting an attribute");
     return *this;
   }
   Descriptor& set(cudnnBackendAttributeName_t name, const std::vector<std::int64_t>& values);
@@ -35,7 +36,7 @@ class Descriptor {
   template <class T>
   std::int64_t read(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, std::vector<T>& values) const {
     std::int64_t count = 0;
-    check(cudnnBackendGetAttribute(get(), name, type, std::ssize(values), &count, values.data()),
+    check(cudnnBackendGetAttribute(get(), name, type, std::ssize(values), &count, static_cast<void*>(values.data())),
           "reading an attribute");
     return count;
   }

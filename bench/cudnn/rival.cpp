@@ -75,6 +75,7 @@ class Rival {
   double time(const Plan& plan, int rounds) {
     const Memory workspace = gpu_.allocate(plan.workspace_bytes);
     std::vector<cudnn::Descriptor> calls;
+    calls.reserve(trials_.size());
     for (const ConvTrial& trial : trials_) calls.push_back(cudnn::bind(trial.step().call, workspace.get()));
 
     // Nothing throws during the capture, which would leave the stream unusable.
