@@ -18,6 +18,8 @@ struct Backward {
   const std::vector<Tensor>& inputs;
   std::vector<Tensor> outputs;
   Tensor dy;  // the gradient of the first output
+  // Where one node gives the gradients of several inputs, the first rule to run leaves it here for the others.
+  mutable std::vector<Tensor> shared;
 };
 
 // A tensor at its place in memory. One that is left out has a null view.

@@ -37,6 +37,7 @@ Tensor tanh(const Tensor& x);
 Tensor sigmoid(const Tensor& x);
 Tensor activate(const Tensor& x, Activation activation);
 Tensor relu(const Tensor& x);
+Tensor relu6(const Tensor& x);
 Tensor leaky_relu(const Tensor& x, float slope);
 
 // ---- Reductions. No axes means all of them; negative axes count from the end.
@@ -96,6 +97,8 @@ struct PoolOptions {
 
 // x is [batch, (depth,) height, width, in] and w is [out, (depth,) height, width, in].
 Tensor conv(const Tensor& x, const Tensor& w, const ConvOptions& options = {});
+// Each channel has a filter of its own: w is [(depth,) height, width, channels].
+Tensor depthwise_conv(const Tensor& x, const Tensor& w, const ConvOptions& options = {});
 // [..., in] by [out, in] gives [..., out]: a dense layer without its bias.
 Tensor linear(const Tensor& x, const Tensor& w);
 // [..., k] by [k, n] gives [..., n].

@@ -2,12 +2,13 @@
 
 #include <variant>
 
+#include "kernels/columns.hpp"
 #include "kernels/convolution.hpp"
 #include "kernels/items.hpp"
 
 namespace signet::kernels {
 
 // Everything that a device can be asked to do.
-using Call = std::variant<ItemCall, Reduce, ConvForward, ConvDataGradient, ConvWeightGradient>;
+using Call = std::variant<ItemCall, ColumnCall, Reduce, ConvForward, ConvDataGradient, ConvWeightGradient>;
 
 }  // namespace signet::kernels

@@ -29,7 +29,7 @@ struct StrideClass {
 constexpr StrideClass stride_class(const Window& forward, Dims first_pixel) {
   StrideClass result{.window = {.input = forward.output()}, .first_pixel = first_pixel, .pixel_step = forward.stride};
   Window& window = result.window;
-  for (int Dims::* axis : {&Dims::d, &Dims::h, &Dims::w}) {
+  for (const auto axis : {&Dims::d, &Dims::h, &Dims::w}) {
     const int stride = forward.stride.*axis;
     const int dilation = forward.dilation.*axis;
     const int padded_position = first_pixel.*axis + forward.pad_before.*axis;

@@ -1,21 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
+#include "engine/batch_norm.hpp"
 #include "engine/ops.hpp"
 #include "layers/parameters.hpp"
 
 namespace signet {
 
 enum class Mode : std::uint8_t { kTraining, kInference };
+enum class Bias : std::uint8_t { kWith, kWithout };
 
 struct LayerSummary {
   std::string name;
   Shape output;
-  Index parameters = 0;
-  double flops = 0;  // two for each multiply-add of the forward pass
+  Index parameters = 0;  // without statistics, which are not trained
+  double flops = 0;      // two for each multiply-add of the forward pass
 };
 
 // Builds one pass through a network. A network is a plain function of this and its input, in which layers and
@@ -24,10 +27,16 @@ class Layers {
  public:
   Layers(Parameters& parameters, Mode mode) : parameters_(parameters), mode_(mode) {}
 
-  // Both have a bias, and make the parameters NAME.weight and NAME.bias.
+  // These make the parameters NAME.weight and NAME.bias.
   Tensor conv(const std::string& name, const Tensor& x, int channels, const PerAxis& filter,
-              const ConvOptions& options = {});
-  Tensor dense(const std::string& name, const Tensor& x, int features);
+              const ConvOptions& options = {}, Bias bias = Bias::kWith);
+  Tensor depthwise(const std::string& name, const Tensor& x, const PerAxis& filter, const ConvOptions& options = {},
+                   Bias bias = Bias::kWith);
+  Tensor dense(const std::string& name, const Tensor& x, int features, Bias bias = Bias::kWith);
+
+  // Makes the parameters NAME.scale and NAME.shift, and the statistics NAME.mean and NAME.variance. Training uses the
+  // batch's own statistics and updates the stored ones, unless the layer is frozen.
+  Tensor batch_norm(const std::string& name, const Tensor& x, const BatchNormSettings& settings = {});
 
   // Does nothing in inference.
   Tensor dropout(const std::string& name, const Tensor& x, float rate);
@@ -44,11 +53,12 @@ class Layers {
   const std::vector<LayerSummary>& summary() const { return summary_; }
 
  private:
-  Tensor add_bias(const std::string& name, const Tensor& product, const Tensor& weight);
+  Tensor finish_product(const std::string& name, const Tensor& product, const Tensor& weight, Bias bias);
 
   Parameters& parameters_;
   Mode mode_;
   int streams_ = 0;
+  std::map<std::string, Statistics> running_;  // after this pass, for each batch norm that moves them
   std::vector<LayerSummary> summary_;
 };
 

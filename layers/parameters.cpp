@@ -1,10 +1,20 @@
 #include "layers/parameters.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace signet {
+namespace {
+
+std::string layer_of(const std::string& name) { return name.substr(0, name.rfind('.')); }
+
+}  // namespace
 
 std::vector<float> zeros(const Shape& shape, kernels::Random /*random*/) { return std::vector<float>(count_of(shape)); }
+
+std::vector<float> ones(const Shape& shape, kernels::Random /*random*/) {
+  return std::vector<float>(count_of(shape), 1);
+}
 
 std::vector<float> glorot_uniform(const Shape& shape, kernels::Random random) {
   const Index count = count_of(shape);
@@ -22,6 +32,7 @@ Variable Parameters::get(const std::string& name, const Shape& shape, Initialize
   if (!named_.contains(name)) {
     named_[name] =
         Variable(device_, {shape}, [=, random = initial_.stream(named_.size())] { return initializer(shape, random); });
+    if (std::ranges::count(layers_, layer_of(name)) == 0) layers_.push_back(layer_of(name));
   }
   const Variable& parameter = named_[name];
   if (parameter.shape() != shape) {
@@ -31,11 +42,24 @@ Variable Parameters::get(const std::string& name, const Shape& shape, Initialize
   return parameter;
 }
 
-std::vector<Variable> Parameters::all() const {
+Variable Parameters::statistic(const std::string& name, const Shape& shape, Initializer initializer) {
+  statistics_.insert(name);
+  return get(name, shape, initializer);
+}
+
+std::vector<Variable> Parameters::trainable() const {
   std::vector<Variable> variables;
-  variables.reserve(named_.size());
-  for (const auto& [name, variable] : named_) variables.push_back(variable);
+  for (const auto& [name, variable] : named_) {
+    if (!statistics_.contains(name) && !is_frozen(layer_of(name))) variables.push_back(variable);
+  }
   return variables;
+}
+
+void Parameters::freeze(const std::string& layer) {
+  if (std::ranges::count(layers_, layer) == 0) {
+    throw std::invalid_argument("cannot freeze " + layer + ": no layer of that name has parameters");
+  }
+  frozen_.insert(layer);
 }
 
 }  // namespace signet

@@ -28,7 +28,7 @@ Program TrainingStep::build(int batch) {
   const Tensor logits = model_.logits(layers, photos_, picks, augmentation_);
   const Tensor loss = sum(cross_entropy(logits, labels));
 
-  std::vector<Update> updates = optimizer_.minimize(loss / static_cast<float>(batch), model_.parameters().all());
+  std::vector<Update> updates = optimizer_.minimize(loss / static_cast<float>(batch), model_.parameters().trainable());
   updates.push_back({loss_total_, loss_total_ + loss});
   updates.push_back({correct_total_, correct_total_ + sum(equal(argmax(logits), labels))});
   for (const Update& update : layers.updates()) updates.push_back(update);

@@ -6,9 +6,11 @@
 
 #include "engine/compile/passes.hpp"
 #include "engine/compile/rewriter.hpp"
+#include "engine/ops/batch_norm.hpp"
 #include "engine/ops/convolution.hpp"
 #include "engine/ops/elementwise.hpp"
 #include "engine/ops/pool.hpp"
+#include "engine/ops/rearrange.hpp"
 #include "engine/ops/reduce.hpp"
 #include "kernels/device.hpp"
 
@@ -61,7 +63,7 @@ struct Draft {
 
 bool can_pool(const Device& device, const Convolution& convolution, const ops::Pool& pool) {
   const DType operands = device.precision() == Precision::kBfloat16 ? DType::kBfloat16 : DType::kFloat32;
-  return pool.kind == Pooling::kRectifiedMax && !convolution.pooled &&
+  return pool.kind == Pooling::kRectifiedMax && !convolution.pooled && !convolution.is_depthwise() &&
          pool.window == kernels::fused_pool_window(convolution.shape.window.output()) &&
          device.backend().fuses_pooling(convolution.pass, convolution.shape, operands);
 }
@@ -95,20 +97,78 @@ void rectify_pool(Rewriter& graph, int place, const Device& /*device*/) {
   graph.remove(relu);
 }
 
-// conv(x, w) + b, for a vector b with one value for each channel.
-void fuse_bias(Rewriter& graph, int place, const Device& /*device*/) {
-  if (!applies(graph[place], Function::kAdd)) return;
+// Has a + b or a * b, in the shape of a, computed just before `place`.
+ValueId combine(Rewriter& graph, int place, Function function, ValueId a, ValueId b) {
+  return graph.insert_before(place, std::make_shared<ops::Elementwise>(kernels::Formula{function}), {a, b},
+                             graph.type(a).shape);
+}
+
+void add_to_bias(Rewriter& graph, int place, Draft& conv, ValueId vector) {
+  ValueId& bias = conv.inputs[Convolution::kBias];
+  bias = bias == kAbsent ? vector : combine(graph, place, Function::kAdd, bias, vector);
+}
+
+void scale_filters(Rewriter& graph, int place, Draft& conv, ValueId vector) {
+  ValueId& bias = conv.inputs[Convolution::kBias];
+  ValueId& weights = conv.inputs[Convolution::kSecond];
+  if (bias != kAbsent) bias = combine(graph, place, Function::kMultiply, bias, vector);
+  if (!conv.op.is_depthwise()) {
+    Shape one_for_each_filter(graph.type(weights).shape.size(), 1);
+    one_for_each_filter.front() = conv.op.shape.out_channels;
+    vector = graph.insert_before(place, std::make_shared<ops::Reshape>(), {vector}, one_for_each_filter);
+  }
+  weights = combine(graph, place, Function::kMultiply, weights, vector);
+}
+
+// conv(x, w) + b and conv(x, w) * a, for vectors with one value for each channel, in any order and number. So batch
+// norm with stored statistics folds into the convolution before it.
+void fuse_bias_and_scale(Rewriter& graph, int place, const Device& /*device*/) {
+  const bool adds = applies(graph[place], Function::kAdd).has_value();
+  if (!adds && !applies(graph[place], Function::kMultiply)) return;
   for (const int side : {0, 1}) {
     const ValueId product = graph[place].inputs[side];
-    const ValueId bias = graph[place].inputs[1 - side];
+    const ValueId vector = graph[place].inputs[1 - side];
     std::optional<Draft> conv = Draft::open_epilogue(graph, product);
-    if (conv && conv->inputs[Convolution::kBias] == kAbsent &&
-        graph.type(bias) == TensorType{{graph.type(product).channels()}}) {
-      conv->inputs[Convolution::kBias] = bias;
-      conv->absorb(graph, place);
-      return;
-    }
+    if (!conv || graph.type(vector) != TensorType{{graph.type(product).channels()}}) continue;
+    if (!adds && conv->op.pass != ConvPass::kForward) continue;
+    (adds ? add_to_bias : scale_filters)(graph, place, *conv, vector);
+    conv->absorb(graph, place);
+    return;
   }
+}
+
+// Batch norm applies the activation after it. Its gradient, which reads x anyway, works out the activation's
+// derivative from that, and so never reads y.
+void activate_batch_norm(Rewriter& graph, int place, const Device& /*device*/) {
+  const auto activation = applies(graph[place], Function::kActivate);
+  if (!activation) return;
+  const int source = graph.private_producer(graph[place].inputs[0]);
+  const auto* norm = graph[source].as<ops::BatchNorm>();
+  if (norm == nullptr || norm->activation != kernels::kIdentity) return;
+
+  // Each gradient of the batch norm must come straight from the activation's.
+  const ValueId y = graph[place].outputs[0];
+  std::vector<std::pair<int, int>> backward;
+  for (const int reader : graph.readers(graph[source].outputs[ops::BatchNorm::kMean])) {
+    const int gate = graph.private_producer(graph[reader].inputs[ops::BatchNormGradient::kDy]);
+    if (!applies(graph[gate], Function::kActivationGradient) || graph[gate].inputs[1] != y) return;
+    backward.emplace_back(reader, gate);
+  }
+
+  const auto gated = std::make_shared<ops::BatchNormGradient>();
+  gated->activation = *activation;
+  for (const auto& [reader, gate] : backward) {
+    std::vector<ValueId> inputs = graph[reader].inputs;
+    inputs[ops::BatchNormGradient::kDy] = graph[gate].inputs[0];
+    graph.remove(gate);
+    graph.replace(reader, {gated, inputs, graph[reader].outputs});
+  }
+  const auto activated = std::make_shared<ops::BatchNorm>(*norm);
+  activated->activation = *activation;
+  std::vector<ValueId> outputs = graph[source].outputs;
+  outputs[ops::BatchNorm::kY] = y;
+  graph.remove(place);
+  graph.replace(source, {activated, graph[source].inputs, outputs});
 }
 
 void fuse_activation(Rewriter& graph, int place, const Device& /*device*/) {
@@ -149,7 +209,8 @@ void fuse_bias_gradient(Rewriter& graph, int place, const Device& /*device*/) {
   if (sum->end + 1 != std::ssize(graph.type(dy).shape)) return;
   for (const int reader : graph.readers(dy)) {
     std::optional<Draft> conv = Draft::at(graph, reader);
-    if (!conv || conv->op.pass != ConvPass::kWeightGradient || conv->inputs[conv->op.dy()] != dy) continue;
+    if (!conv || conv->op.pass != ConvPass::kWeightGradient || conv->op.is_depthwise()) continue;
+    if (conv->inputs[conv->op.dy()] != dy) continue;
     // Both results must be ready for their readers, so the fused instruction takes the earlier place.
     const int earlier = std::min(place, reader);
     if (conv->outputs.size() > 1 || graph.producer(conv->inputs[Convolution::kFirst]) >= earlier) continue;
@@ -185,11 +246,11 @@ void fuse_pool_gradient(Rewriter& graph, int place, const Device& device) {
 
 void fuse(Graph& graph, const Device& device) {
   Rewriter rewriter(graph);
-  for (const auto rule :
-       {rectify_pool, fuse_bias, fuse_activation, fuse_gate, fuse_pool, fuse_bias_gradient, fuse_pool_gradient}) {
+  for (const auto rule : {activate_batch_norm, rectify_pool, fuse_bias_and_scale, fuse_activation, fuse_gate, fuse_pool,
+                          fuse_bias_gradient, fuse_pool_gradient}) {
     for (int place = 0; place < std::ssize(graph.instructions); ++place) rule(rewriter, place, device);
   }
-  graph.prune();
+  rewriter.finish();
 }
 
 }  // namespace signet::compiler

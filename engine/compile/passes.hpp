@@ -6,7 +6,8 @@
 
 namespace signet::compiler {
 
-// Merges biases, activations and pooling, and their gradients, into the convolutions beside them.
+// Merges biases, activations and pooling, and their gradients, into the convolutions beside them, scales into
+// their weights, and activations into batch norm.
 void fuse(Graph& graph, const Device& device);
 
 // Stores as bf16 what convolutions read and what only leads to that, and adds conversions where it cannot.

@@ -21,6 +21,27 @@ void Rewriter::replace(int place, Instruction instruction) {
   enter(place);
 }
 
+ValueId Rewriter::insert_before(int place, std::shared_ptr<const Operation> operation, std::vector<ValueId> inputs,
+                                Shape shape) {
+  const ValueId result = graph_.add_value({std::move(shape)});
+  producers_.push_back(kOutside);
+  readers_.emplace_back();
+  for (const ValueId value : inputs) readers_[value].push_back(kOutside);
+  inserted_.emplace(place, Instruction{std::move(operation), std::move(inputs), {result}});
+  return result;
+}
+
+void Rewriter::finish() {
+  std::vector<Instruction> merged;
+  auto next = inserted_.begin();
+  for (int place = 0; place < std::ssize(graph_.instructions); ++place) {
+    for (; next != inserted_.end() && next->first == place; ++next) merged.push_back(next->second);
+    merged.push_back(graph_.instructions[place]);
+  }
+  graph_.instructions = std::move(merged);
+  graph_.prune();
+}
+
 void Rewriter::enter(int place) {
   for (const ValueId value : (*this)[place].inputs) {
     if (value != kAbsent) readers_[value].push_back(place);

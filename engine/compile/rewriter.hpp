@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "engine/compile/graph.hpp"
@@ -24,6 +25,12 @@ class Rewriter {
 
   void replace(int place, Instruction instruction);
   void remove(int place) { replace(place, {}); }
+  // Has a new value computed just before `place`. No rule can change its instruction, which counts as outside.
+  ValueId insert_before(int place, std::shared_ptr<const Operation> operation, std::vector<ValueId> inputs,
+                        Shape shape);
+
+  // Brings the graph up to date, which ends the editing.
+  void finish();
 
  private:
   void enter(int place);
@@ -32,6 +39,7 @@ class Rewriter {
   Instruction outside_;
   std::vector<int> producers_;
   std::vector<std::vector<int>> readers_;
+  std::multimap<int, Instruction> inserted_;
 };
 
 }  // namespace signet::compiler

@@ -13,11 +13,10 @@ namespace {
 
 using kernels::ConvPass;
 
-Tensor run_pass(ConvPass pass, const kernels::ConvShape& shape, const Tensor& first, const Tensor& second,
-                Shape result) {
+Tensor run_pass(const ops::Convolution& pass, const Tensor& first, const Tensor& second, Shape result) {
   std::vector<Tensor> inputs{first, second};
   inputs.resize(ops::Convolution::kInputs);
-  return add_node(std::make_shared<ops::Convolution>(pass, shape), inputs, std::move(result));
+  return add_node(std::make_shared<ops::Convolution>(pass), inputs, std::move(result));
 }
 
 // The kernels read floats, and anything times 1 is one.
@@ -34,7 +33,7 @@ Tensor multiply_rows(const char* name, const Tensor& x, const Tensor& matrix, in
   Shape result = x.shape();
   result.back() = matrix.size(1 - summed);
   const kernels::ConvShape shape{static_cast<int>(x.count() / x.size(-1)), matrix.size(1), matrix.size(0)};
-  return run_pass(summed == 1 ? ConvPass::kForward : ConvPass::kDataGradient, shape, as_float(x), as_float(matrix),
+  return run_pass({summed == 1 ? ConvPass::kForward : ConvPass::kDataGradient, shape}, as_float(x), as_float(matrix),
                   result);
 }
 
@@ -48,8 +47,22 @@ Tensor conv(const Tensor& x, const Tensor& w, const ConvOptions& options) {
   PerAxis filter;
   filter.sizes.assign(w.shape().begin() + 1, w.shape().end() - 1);
   const kernels::Window window = ops::window_over("conv", x.shape(), filter, options);
-  return run_pass(ConvPass::kForward, {x.size(0), x.size(-1), w.size(0), window}, as_float(x), as_float(w),
+  return run_pass({ConvPass::kForward, {x.size(0), x.size(-1), w.size(0), window}}, as_float(x), as_float(w),
                   ops::windowed_shape(x.shape(), window, w.size(0)));
+}
+
+Tensor depthwise_conv(const Tensor& x, const Tensor& w, const ConvOptions& options) {
+  if (w.rank() + 1 != x.rank() || w.rank() < 1 || w.size(-1) != x.size(-1)) {
+    throw ShapeError(fmt::format("depthwise_conv: filters of shape {} do not suit an input of shape {}",
+                                 to_string(w.shape()), to_string(x.shape())));
+  }
+  PerAxis filter;
+  filter.sizes.assign(w.shape().begin(), w.shape().end() - 1);
+  const int channels = x.size(-1);
+  const kernels::ConvShape shape{x.size(0), channels, channels,
+                                 ops::window_over("depthwise_conv", x.shape(), filter, options)};
+  return run_pass({ConvPass::kForward, shape, ops::Convolution::Kind::kDepthwise}, as_float(x), as_float(w),
+                  ops::windowed_shape(x.shape(), shape.window, channels));
 }
 
 Tensor linear(const Tensor& x, const Tensor& w) { return multiply_rows("linear", x, w, 1); }
@@ -61,7 +74,7 @@ Tensor ops::Convolution::gradient(const Backward& backward, int input) const {
   const Tensor& second = backward.inputs[kSecond];
   const Tensor& dy = backward.dy;
   const auto by = [&](ConvPass other, const Tensor& a, const Tensor& b) {
-    return run_pass(other, shape, a, b, backward.inputs[input].shape());
+    return run_pass({other, shape, kind}, a, b, backward.inputs[input].shape());
   };
   using enum ConvPass;
   if (pass == kForward) return input == kFirst ? by(kDataGradient, dy, second) : by(kWeightGradient, first, dy);
@@ -70,7 +83,8 @@ Tensor ops::Convolution::gradient(const Backward& backward, int input) const {
 }
 
 std::string ops::Convolution::name() const {
-  return std::array{"conv", "conv_data_gradient", "conv_weight_gradient"}.at(static_cast<std::size_t>(pass));
+  const std::string family = is_depthwise() ? "depthwise_conv" : "conv";
+  return family + std::array{"", "_data_gradient", "_weight_gradient"}.at(static_cast<std::size_t>(pass));
 }
 
 std::vector<kernels::Call> ops::Convolution::calls(std::span<const Array> in, std::span<const Array> out) const {
@@ -80,11 +94,14 @@ std::vector<kernels::Call> ops::Convolution::calls(std::span<const Array> in, st
   const kernels::Epilogue epilogue{in[kBias].as<float>(), activation, gate_activation, in[kGate].view};
   const auto* winners = in[kWinners].as<std::uint8_t>();
   if (pass == ConvPass::kForward) {
+    if (is_depthwise()) return {kernels::DepthwiseForward{shape, first, second, out[0].view, epilogue}};
     return {kernels::ConvForward{shape, first, second, out[0].view, epilogue, pooled, side.as<std::uint8_t>()}};
   }
   if (pass == ConvPass::kDataGradient) {
+    if (is_depthwise()) return {kernels::DepthwiseDataGradient{shape, first, second, out[0].view, epilogue}};
     return {kernels::ConvDataGradient{shape, first, second, out[0].view, epilogue, winners}};
   }
+  if (is_depthwise()) return {kernels::DepthwiseWeightGradient{shape, first, second, out[0].as<float>()}};
   return {kernels::ConvWeightGradient{shape, first, second, out[0].as<float>(), side.as<float>(), winners}};
 }
 

@@ -11,7 +11,11 @@ struct Convolution final : Operation {
   // The forward pass's winners, or the weight gradient's bias gradient.
   static constexpr int kSideOutput = 1;
 
-  Convolution(kernels::ConvPass which, const kernels::ConvShape& geometry) : pass(which), shape(geometry) {}
+  // Which input channels an output channel reads: all of them, or its own.
+  enum class Kind : std::uint8_t { kFull, kDepthwise };
+
+  Convolution(kernels::ConvPass which, const kernels::ConvShape& geometry, Kind channels = Kind::kFull)
+      : pass(which), shape(geometry), kind(channels) {}
 
   std::string name() const override;
   Tensor gradient(const Backward& backward, int input) const override;
@@ -20,12 +24,14 @@ struct Convolution final : Operation {
   bool can_round() const override { return has_epilogue(); }
   bool can_skip(int output) const override { return output == kSideOutput; }
 
+  bool is_depthwise() const { return kind == Kind::kDepthwise; }
   bool has_epilogue() const { return pass != kernels::ConvPass::kWeightGradient; }
   // Which operand of a gradient pass is dy.
   Input dy() const { return pass == kernels::ConvPass::kDataGradient ? kFirst : kSecond; }
 
   kernels::ConvPass pass;
   kernels::ConvShape shape;
+  Kind kind;
 
   // Set by fusion.
   kernels::Activation activation;

@@ -86,6 +86,7 @@ Tensor activate(const Tensor& x, Activation activation) {
 }
 
 Tensor relu(const Tensor& x) { return activate(x, kernels::kRelu); }
+Tensor relu6(const Tensor& x) { return activate(x, {.slope = 0, .ceiling = 6}); }
 Tensor leaky_relu(const Tensor& x, float slope) { return activate(x, {.slope = slope}); }
 
 }  // namespace signet

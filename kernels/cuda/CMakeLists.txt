@@ -5,7 +5,8 @@ target_link_libraries(signet_gpu PUBLIC signet_kernels PRIVATE CUDA::cudart_stat
 # any later card.
 function(signet_cuda_tier folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cu)
-  set(flags --expt-relaxed-constexpr -Xptxas=-warn-spills,-warn-lmem-usage -Xcompiler=-Wall,-Wextra,-Wno-psabi)
+  set(flags --expt-relaxed-constexpr -Xptxas=-warn-spills,-warn-lmem-usage
+            -Xcompiler=-Wall,-Wextra,-Wno-psabi,-Wno-missing-field-initializers,-Wno-unknown-pragmas)
   if(SIGNET_WERROR)
     list(APPEND flags -Werror=all-warnings)
   endif()

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <string>
 
+#include "engine/batch_norm.hpp"
 #include "engine/random.hpp"
 #include "io/shuffle.hpp"
 #include "tests/support/tensors.hpp"
@@ -35,7 +36,7 @@ TEST_P(Values, ElementwiseFunctionsMatchFloat64) {
   expect(1 / (2 - square(t)), [](double v) { return 1 / (2 - v * v); });
   expect(minimum(maximum(t, -0.25F), 0.5F), [](double v) { return std::clamp(v, -0.25, 0.5); });
   expect(leaky_relu(t, 0.1F), [](double v) { return v > 0 ? v : v / 10; });
-  expect(activate(t * 9, {.slope = 0, .ceiling = 6}), [](double v) { return std::clamp(v * 9, 0.0, 6.0); });
+  expect(relu6(t * 9), [](double v) { return std::clamp(v * 9, 0.0, 6.0); });
   expect(greater(t, 0), [](double v) { return v > 0; });
 }
 
@@ -156,6 +157,12 @@ std::vector<GradientCase> gradient_cases() {
          const Tensors first = grad(mean(square(conv(x[0], x[1], uneven))), x);
          return concatenate({flatten(first[0]), reshape(first[1], {1, -1})}, 1);
        }()))},
+      {"depthwise_2d", {{2, 5, 4, 3}, {3, 2, 3}, {3}}, OF_X(depthwise_conv(x[0], x[1], uneven) + x[2])},
+      {"depthwise_3d",
+       {{1, 2, 2, 3, 8}, {2, 2, 3, 8}},
+       OF_X(depthwise_conv(x[0], x[1], {.stride = 2, .padding = kSame}))},
+      {"batch_norm_training", {{3, 2, 8}, {8}, {8}}, OF_X(batch_norm_training(x[0], x[1], x[2], {x[1], x[2]}).y)},
+      {"batch_norm_stored", {{4, 3}, {3}, {3}, {3}, {3}}, OF_X(batch_norm(x[0], x[1], x[2], {x[3], x[4] + 2}))},
       {"max_pool", {{2, 5, 4, 2}}, OF_X(max_pool(x[0], 2))},
       {"max_pool_overlapping", {{1, 3, 4, 4, 2}}, OF_X(max_pool(x[0], 3, {.stride = {1, 2, 1}, .padding = kSame}))},
       {"rectified_pool", {{1, 4, 5, 4}}, OF_X(max_pool(relu(x[0]), {1, 2}, {.stride = 1}))},
@@ -249,6 +256,8 @@ TEST(Shapes, ErrorsNameTheOperationAndTheShapes) {
   EXPECT_THAT(error_of([&] { conv(x, Tensor::input({8, 3, 3, 4})); }),
               HasSubstr("conv: filters of shape [8, 3, 3, 4]"));
   EXPECT_THAT(error_of([&] { conv(x, Tensor::input({8, 7, 7, 3})); }), HasSubstr("does not fit"));
+  EXPECT_THAT(error_of([&] { depthwise_conv(x, Tensor::input({3, 3, 4})); }), HasSubstr("depthwise_conv: filters"));
+  EXPECT_THAT(error_of([&] { batch_norm(x, 1, 0, {0, 1}); }), HasSubstr("needs one float32 for each channel"));
   EXPECT_THAT(error_of([&] { max_pool(x, 2, {.stride = 0}); }), HasSubstr("max_pool: the stride"));
   EXPECT_THAT(error_of([&] { slice(x, 1, 3, 6); }), HasSubstr("slice: 3 to 6"));
   EXPECT_THAT(error_of([&] { sum(x, {4}); }), HasSubstr("has no axis 4"));

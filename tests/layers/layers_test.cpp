@@ -82,7 +82,7 @@ TEST(Layers, StartAsKerasDoesAndShareParametersByName) {
   const Tensor x = Tensor::input({1, 8, 8, 16});
   EXPECT_EQ(layers.conv("first", x, 32, 3).shape(), (Shape{1, 6, 6, 32}));
   layers.conv("first", x, 32, 3);
-  ASSERT_EQ(parameters.all().size(), 2);
+  ASSERT_EQ(parameters.trainable().size(), 2);
   EXPECT_THAT(error_of([&] { layers.conv("first", x, 8, 3); }), HasSubstr("first.weight has shape [32, 3, 3, 16]"));
 
   const Variable weight = parameters.named().at("first.weight");

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "engine/operation.hpp"
+
+namespace signet::ops {
+
+// Batch norm in training.
+struct BatchNorm final : Operation {
+  enum Input : std::uint8_t { kX, kScale, kShift, kRunningMean, kRunningVariance };
+  // The last two are the new values of the inputs of the same number.
+  enum Output : std::uint8_t { kY, kMean, kInverseDeviation, kNewMean, kNewVariance };
+
+  explicit BatchNorm(kernels::BatchNormSettings given) : settings(given) {}
+
+  std::string name() const override { return "batch_norm"; }
+  Tensor gradient(const Backward& backward, int input) const override;
+  std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override;
+  Demand demand(int input) const override { return input == kX ? Demand::kLikeResult : Demand::kFloat32; }
+  bool can_round() const override { return true; }
+  bool can_overwrite(int output, int input) const override { return output >= kNewMean && output == input; }
+
+  kernels::BatchNormSettings settings;
+  kernels::Activation activation;  // set by fusion
+};
+
+// Its results are the gradients of its first three inputs, which are those of the BatchNorm.
+struct BatchNormGradient final : Operation {
+  enum Input : std::uint8_t { kX, kScale, kShift, kMean, kInverseDeviation, kDy };
+
+  std::string name() const override { return "batch_norm_gradient"; }
+  std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override;
+  Demand demand(int input) const override {
+    return input == kX || input == kDy ? Demand::kLikeResult : Demand::kFloat32;
+  }
+  bool can_round() const override { return true; }
+  bool can_skip(int output) const override { return output == kX; }
+
+  kernels::Activation activation;  // set by fusion
+};
+
+}  // namespace signet::ops

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <variant>
+
+#include "kernels/batch_norm.hpp"
+#include "kernels/depthwise.hpp"
+#include "kernels/recorders.hpp"
+
+namespace signet::kernels {
+
+// Calls in which no channel meets another, so that a thread can keep to a few channels and walk down the pixels.
+// Their kernels are written once for every back end, in columns/. Their vectors of floats are aligned to 16 bytes.
+using ColumnCall =
+    std::variant<DepthwiseForward, DepthwiseDataGradient, DepthwiseWeightGradient, BatchNormForward, BatchNormGradient>;
+
+namespace cpu {
+void record(Recorder& recorder, const ColumnCall& call);
+}  // namespace cpu
+
+namespace cuda {
+void record(Recorder& recorder, const ColumnCall& call);
+}  // namespace cuda
+
+}  // namespace signet::kernels

@@ -1,0 +1,120 @@
+// Runs the jobs of a ColumnCall on all cores, compiled once for each vector instruction set. The table is cut into
+// parts of whole rows that stay in the nearest cache while a thread goes down one column after another.
+
+#include "kernels/columns.hpp"
+
+#include <algorithm>
+#include <type_traits>
+
+#include "kernels/columns/batch_norm.hpp"
+#include "kernels/columns/depthwise.hpp"
+#include "kernels/cpu/recorder.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/columns.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace signet::kernels::cpu::HWY_NAMESPACE {
+namespace {
+
+using columns::each_lane;
+using columns::Parts;
+using columns::Rows;
+
+struct PackedFloats {
+  static bool suits(const View& view) { return view.type == DType::kFloat32 && view.channels % kLanes == 0; }
+
+  static Lanes<float> load(const View& view, Index row, int column, bool present = true) {
+    static constexpr float kZeros[kLanes] = {};
+    const float* from = present ? view.as<float>() + view.offset(row, column * kLanes) : kZeros;
+    return each_lane([&](int i) { return from[i]; });
+  }
+
+  static void store(const View& view, Index row, int column, const Lanes<float>& lanes) {
+    float* to = view.as<float>() + view.offset(row, column * kLanes);
+    SIGNET_EACH_LANE
+    for (int i = 0; i < kLanes; ++i) to[i] = lanes[i];
+  }
+};
+
+// Flattening compiles the job for this instruction set. It is a copy, so that the compiler knows that no store changes
+// it.
+template <class Job, class Result>
+HWY_NOINLINE HWY_FLATTEN void run_part(const Job& shared, Rows rows, Result* results) {
+  const Job job = shared;
+  for (int column = 0; column < job.columns; ++column) {
+    if constexpr (std::is_void_v<Result>) {
+      job(rows, column);
+    } else {
+      results[column] = job(rows, column);
+    }
+  }
+}
+
+template <class Finish, class T, int kCount>
+void finish_lanes(const Finish& finish, int column, const columns::Sums<T, kCount>& sums) {
+  for (int lane = 0; lane < kLanes; ++lane) {
+    T totals[kCount];
+    for (int k = 0; k < kCount; ++k) totals[k] = sums.of[k][lane];
+    finish(column, lane, totals);
+  }
+}
+
+struct Launcher {
+  using Packed = PackedFloats;
+
+  template <class Job>
+  void run(const char* name, const Job& job) {
+    launch_parts(name, job, std::max(256 / job.columns, 8), [](int /*part*/) -> void* { return nullptr; });
+  }
+
+  // The parts depend on the shape alone, and so the bits of the sums do too.
+  template <class Job, class Finish>
+  void sum(const char* name, const Job& job, const Finish& finish) {
+    using Sums = decltype(job({}, 0));
+    const int rows_per_part = std::max(1024 / job.columns, 32);
+    const int count = ceil_div(job.rows, rows_per_part);
+    const Parts<Sums> parts{count, job.columns, recorder.scratch().take<Sums>(Index{count} * job.columns)};
+    launch_parts(name, job, rows_per_part, [parts](int part) { return &parts.at(part, 0); });
+    recorder.launch("sum_of_parts", [parts, finish] {
+      for (int column = 0; column < parts.columns; ++column)
+        finish_lanes(finish, column, parts({0, parts.rows, 1}, column));
+    });
+  }
+
+  template <class Job, class ResultsOf>
+  void launch_parts(const char* name, const Job& job, int rows_per_part, ResultsOf results_of) {
+    const int parts = ceil_div(job.rows, rows_per_part);
+    recorder.launch(name, [=, threads = std::min(recorder.threads(), parts)] {
+#pragma omp parallel for num_threads(threads)
+      for (int part = 0; part < parts; ++part) {
+        const int first = part * rows_per_part;
+        run_part(job, {first, first + std::min(rows_per_part, job.rows - first), 1}, results_of(part));
+      }
+    });
+  }
+
+  Recorder& recorder;
+};
+
+}  // namespace
+
+void record_columns(Recorder& recorder, const ColumnCall& call) {
+  Launcher launcher{recorder};
+  std::visit([&](const auto& each) { columns::launch(launcher, each); }, call);
+}
+
+}  // namespace signet::kernels::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace signet::kernels::cpu {
+
+HWY_EXPORT(record_columns);
+
+void record(Recorder& recorder, const ColumnCall& call) { HWY_DYNAMIC_DISPATCH(record_columns)(recorder, call); }
+
+}  // namespace signet::kernels::cpu
+#endif

@@ -1,0 +1,171 @@
+// Runs the jobs of a ColumnCall. A block takes a few columns and a part of the rows, at which its rows of threads take
+// turns. So a warp reads whole 128-byte lines, whether a pixel has 8 channels or 1024.
+
+#include <algorithm>
+
+#include "kernels/columns.hpp"
+#include "kernels/columns/batch_norm.hpp"
+#include "kernels/columns/depthwise.hpp"
+#include "kernels/cuda/kernel.cuh"
+
+namespace signet::kernels::cuda {
+namespace {
+
+using columns::Parts;
+using columns::Rows;
+
+constexpr int kThreads = 128;
+constexpr int kResidentBlocks = 4;  // on each multiprocessor, at least
+constexpr int kMostAcross = 8;
+
+struct PackedBfloat16 {
+  static bool suits(const View& view) { return view.type == DType::kBfloat16 && view.channels % kLanes == 0; }
+
+  __device__ static uint4* address(const View& view, Index row, int column) {
+    return reinterpret_cast<uint4*>(view.as<Bfloat16>() + view.offset(row, column * kLanes));
+  }
+
+  __device__ static Lanes<float> load(const View& view, Index row, int column, bool present = true) {
+    const uint4 pairs = present ? __ldg(address(view, row, column)) : uint4{};
+    return {{low_bfloat16(pairs.x), high_bfloat16(pairs.x), low_bfloat16(pairs.y), high_bfloat16(pairs.y),
+             low_bfloat16(pairs.z), high_bfloat16(pairs.z), low_bfloat16(pairs.w), high_bfloat16(pairs.w)}};
+  }
+
+  __device__ static void store(const View& view, Index row, int column, const Lanes<float>& lanes) {
+    *address(view, row, column) = {pack_bfloat16(lanes[0], lanes[1]), pack_bfloat16(lanes[2], lanes[3]),
+                                   pack_bfloat16(lanes[4], lanes[5]), pack_bfloat16(lanes[6], lanes[7])};
+  }
+};
+
+// How a job's table is shared among blocks and their threads.
+struct Layout {
+  // Makes up to about `most_blocks` blocks, as long as each thread has a row.
+  Layout(int rows, int columns, int most_across, int most_blocks)
+      : bands(ceil_div(columns, most_across)),
+        across(ceil_div(columns, bands.value())),
+        down(kThreads / across.value()),
+        rows_per_part(round_up(ceil_div(rows, std::max(most_blocks / bands.value(), 1)), down)),
+        parts(ceil_div(rows, rows_per_part)) {}
+
+  int blocks() const { return bands.value() * parts; }
+
+  __device__ int part() const { return bands.quotient(static_cast<int>(blockIdx.x)); }
+  __device__ int first_column() const {
+    return (static_cast<int>(blockIdx.x) - part() * bands.value()) * across.value();
+  }
+
+  // This thread's share of a job. A thread that has none gets the result of no work.
+  template <class Job>
+  __device__ auto work_on(const Job& job) const {
+    int turn = static_cast<int>(threadIdx.x);
+    const int column = first_column() + across.split(turn);
+    const int first = part() * rows_per_part;
+    if (turn >= down || column >= job.columns) return decltype(job({}, 0))();
+    return job({first + turn, first + min(rows_per_part, job.rows - first), down}, column);
+  }
+
+  Divisor bands;   // of columns
+  Divisor across;  // the columns of one band
+  int down, rows_per_part, parts;
+};
+
+template <class Job>
+struct Run {
+  Job job;
+  Layout layout;
+};
+
+template <class Job>
+__global__ void __launch_bounds__(kThreads, kResidentBlocks) run_columns(const __grid_constant__ Run<Job> run) {
+  run.layout.work_on(run.job);
+}
+
+template <class Job, class Finish>
+struct Sum {
+  Job job;
+  Layout layout;
+  Finish finish;
+};
+
+constexpr int kSharedPitch = kThreads + 1;  // so that the lanes of one column lie in different banks
+
+// Adds up the sums of the block's rows of threads. One thread then holds the totals of each lane of each column.
+template <class T, int kCount, class Finish>
+__device__ void finish_block(const columns::Sums<T, kCount>& sums, const Layout& layout, int columns,
+                             const Finish& finish) {
+  T* shared = shared_memory<T>();
+  const auto thread = static_cast<int>(threadIdx.x);
+#pragma unroll
+  for (int i = 0; i < kCount * kLanes; ++i) shared[i * kSharedPitch + thread] = sums.of[i / kLanes][i % kLanes];
+  __syncthreads();
+
+  const int across = layout.across.value();
+  const int place = thread / kLanes;
+  const int lane = thread % kLanes;
+  if (place >= across || layout.first_column() + place >= columns) return;
+  T totals[kCount] = {};
+  for (int turn = 0; turn < layout.down; ++turn) {
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) totals[k] += shared[(k * kLanes + lane) * kSharedPitch + turn * across + place];
+  }
+  finish(layout.first_column() + place, lane, totals);
+}
+
+template <class Job, class Finish>
+__global__ void __launch_bounds__(kThreads, kResidentBlocks) sum_columns(const __grid_constant__ Sum<Job, Finish> sum) {
+  finish_block(sum.layout.work_on(sum.job), sum.layout, sum.job.columns, sum.finish);
+}
+
+template <class Sums>
+struct StorePart {
+  Parts<Sums> parts;
+  Layout layout;
+
+  template <class T, int kCount>
+  __device__ void operator()(int column, int lane, const T (&totals)[kCount]) const {
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) parts.at(layout.part(), column).of[k][lane] = totals[k];
+  }
+};
+
+struct Launcher {
+  using Packed = PackedBfloat16;
+
+  // Several times the blocks that fit at once, so that the last wave is short.
+  template <class Job>
+  void run(const char* name, const Job& job) {
+    const Layout layout(job.rows, job.columns, kMostAcross, 8 * one_wave());
+    recorder.launch(name, run_columns<Job>, {layout.blocks(), kThreads}, Run<Job>{job, layout});
+  }
+
+  // One wave of blocks sums the parts, and then a block for each column sums those.
+  template <class Job, class Finish>
+  void sum(const char* name, const Job& job, const Finish& finish) {
+    using Sums = decltype(job({}, 0));
+    const Layout layout(job.rows, job.columns, kMostAcross, one_wave());
+    const Parts<Sums> parts{layout.parts, job.columns,
+                            recorder.scratch().take<Sums>(Index{layout.parts} * job.columns)};
+    launch_sum(name, job, layout, StorePart<Sums>{parts, layout});
+    launch_sum("sum_of_parts", parts, Layout(parts.rows, parts.columns, 1, 1), finish);
+  }
+
+  template <class Job, class Finish>
+  void launch_sum(const char* name, const Job& job, const Layout& layout, const Finish& finish) {
+    constexpr int kSharedBytes = kSharedPitch * sizeof(job({}, 0));
+    recorder.launch(name, sum_columns<Job, Finish>, {layout.blocks(), kThreads, kSharedBytes},
+                    Sum<Job, Finish>{job, layout, finish});
+  }
+
+  int one_wave() const { return recorder.card().multiprocessors * kResidentBlocks; }
+
+  Recorder& recorder;
+};
+
+}  // namespace
+
+void record(Recorder& recorder, const ColumnCall& call) {
+  Launcher launcher{recorder};
+  std::visit([&](const auto& each) { columns::launch(launcher, each); }, call);
+}
+
+}  // namespace signet::kernels::cuda
