@@ -20,7 +20,7 @@ inline constexpr int kSwizzleBytes = 1024;
 // number, so that a column of eight pieces covers all the banks.
 SIGNET_HD constexpr std::uint32_t swizzled(std::uint32_t address) { return address ^ (address >> 3 & 0x70U); }
 
-struct alignas(64) TensorMap {
+struct alignas(128) TensorMap {
   std::array<std::uint64_t, 16> opaque;
 };
 

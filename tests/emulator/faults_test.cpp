@@ -153,7 +153,8 @@ TEST(Emulator, CatchesACopyThatIsReadTooEarly) {
 TEST(Emulator, CatchesStoresOutOfBounds) {
   for (const Mistake mistake : {Mistake::kStorePastShared, Mistake::kStorePastGlobal, Mistake::kStoreBeforeGlobal,
                                 Mistake::kStoreFarPastGlobal}) {
-    if (emulator::has_address_sanitizer() && mistake != Mistake::kStoreFarPastGlobal) {
+    const bool in_a_margin = mistake == Mistake::kStorePastGlobal || mistake == Mistake::kStoreBeforeGlobal;
+    if (in_a_margin && emulator::has_address_sanitizer()) {
       EXPECT_DEATH(reversal_with(mistake), "AddressSanitizer");
     } else {
       EXPECT_THAT(reversal_with(mistake), ::testing::ContainsRegex("^kernel under_test: .* out of bounds"));

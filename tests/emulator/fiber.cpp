@@ -44,7 +44,8 @@ void Fiber::switch_to(Fiber& next) {
   arrived(transfer, fake_stack);
 }
 
-void Fiber::leave_for(Fiber& next) {
+// The sanitizer frees its copy of this fiber's frames before the jump, so this function must have none there.
+[[gnu::no_sanitize_address]] void Fiber::leave_for(Fiber& next) {
   next_ = &next;
   tell_sanitizer(__sanitizer_start_switch_fiber, nullptr, next.bottom_, next.bytes_);
   context::detail::jump_fcontext(next.context_, this);

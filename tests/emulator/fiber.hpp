@@ -6,8 +6,8 @@
 
 namespace signet::emulator {
 
-// A stack and a place to resume. It rests on Boost.Context's bare switch, since a kernel that fails is abandoned
-// and not unwound, and since AddressSanitizer must be told of each change of stack.
+// A stack and a place to resume. It rests on Boost.Context's bare switch, since the threads of a kernel that fails
+// are abandoned, and since AddressSanitizer must be told of each change of stack.
 class Fiber {
  public:
   Fiber() = default;

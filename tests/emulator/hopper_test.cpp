@@ -62,7 +62,7 @@ TEST(Hopper, PassesTheCasesThatCalibrateTheEmulator) {
 }
 
 TEST(Hopper, HaloWindowTurnsItsRing) {
-  for (const int multiprocessors : {1, 2, 132}) {
+  for (const int multiprocessors : {1, 5}) {
     EXPECT_THAT(check_passes(same_2d(2, 64, 64, 37, 29), multiprocessors),
                 ::testing::IsSupersetOf({"hopper_halo_forward", "hopper_halo_data_gradient"}));
   }

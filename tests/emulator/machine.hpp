@@ -29,7 +29,7 @@ inline Place place;
 inline int lane() { return static_cast<int>(place.thread.x) % kWarp; }
 
 // Stops the kernel. Executable::run() throws a DeviceError that names the kernel, the thread and this cause.
-[[noreturn]] void fail(std::string cause);
+[[noreturn]] void fail(const std::string& cause);
 
 // Waiting
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <numeric>
@@ -42,7 +43,6 @@ struct Block {
   std::array<Meeting, kMostThreads / kWarpgroup> warpgroups;
   std::array<void*, kMostThreads> operands{};
   std::vector<std::function<void()>> deferred, end_checks;
-  std::function<void()> landing;  // not on a fiber's stack, where a failure would leak it
 };
 
 const Launch* launch = nullptr;
@@ -68,29 +68,44 @@ std::string describe_deadlock() {
 Thread& choose_next() {
   while (block.ready.empty()) {
     if (block.deferred.empty()) fail(describe_deadlock());
-    block.landing = shuffler->take(block.deferred);
-    block.landing();
+    shuffler->take(block.deferred)();
   }
   place.thread.x = shuffler->take(block.ready);
   return block.threads[place.thread.x];
 }
 
 // A fiber whose thread has ended goes on to one that has not begun, so a kernel that never waits is a plain loop.
-[[noreturn]] void run_threads() {
+// Returns the fiber that comes after this one.
+Fiber& run_threads() {
   for (;;) {
     launch->invoke(launch->kernel, launch->argument.data());
-    if (--block.alive == 0) leave_for(host);
+    if (--block.alive == 0) return host;
     if (block.barriers[0].count() == block.alive) block.barriers[0].wake_all();
     Thread& next = choose_next();
-    if (next.fiber != nullptr) leave_for(*next.fiber);
+    if (next.fiber != nullptr) return *next.fiber;
     next.fiber = running;
   }
+}
+
+void note_failure(const char* cause) {
+  failure = fmt::format("{} (block {}, thread {})", cause, place.block.x, place.thread.x);
+}
+
+// An exception cannot leave a fiber, so a failure is carried over to the host.
+[[noreturn]] void run_fiber() {
+  Fiber* next = &host;
+  try {
+    next = &run_threads();
+  } catch (const std::exception& error) {
+    note_failure(error.what());
+  }
+  leave_for(*next);
 }
 
 void switch_to(Thread& next) {
   if (next.fiber == nullptr) {
     next.fiber = &fibers[block.fibers_used++];
-    next.fiber->reset(run_threads);
+    next.fiber->reset(run_fiber);
   }
   if (next.fiber != running) std::exchange(running, next.fiber)->switch_to(*next.fiber);
 }
@@ -118,7 +133,11 @@ class FaultHandler {
   FaultHandler() {
     struct sigaction action{};
     action.sa_flags = SA_NODEFER;  // the handler never returns, so the signal must not stay blocked
-    action.sa_handler = [](int /*signal*/) { fail("a load or store went out of bounds"); };
+    action.sa_handler = [](int /*signal*/) {
+      if (running == &host) std::abort();
+      note_failure("a load or store went out of bounds");
+      leave_for(host);
+    };
     sigaction(SIGSEGV, &action, &previous_);
   }
   FaultHandler(const FaultHandler&) = delete;
@@ -161,12 +180,7 @@ void run_kernel(const Launch& kernel, Shuffler& order) {
   }
 }
 
-void fail(std::string cause) {
-  if (running == &host) throw kernels::DeviceError(cause);
-  failure = std::move(cause);
-  failure += fmt::format(" (block {}, thread {})", place.block.x, place.thread.x);
-  leave_for(host);
-}
+void fail(const std::string& cause) { throw kernels::DeviceError(cause); }
 
 void Sleepers::sleep(const char* reason) {
   threads_.push_back(static_cast<int>(place.thread.x));

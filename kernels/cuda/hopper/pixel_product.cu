@@ -1,6 +1,8 @@
 // The forward pass and the data gradient. A tile's rows are pixels, which TMA gathers through one tap at a time, and
 // its columns are channels of the result. The weights are read as they lie: K-major forwards, MN-major backwards.
 
+#include <algorithm>
+
 #include "kernels/cuda/hopper/convolution.hpp"
 #include "kernels/cuda/hopper/epilogue.cuh"
 #include "kernels/cuda/hopper/halo_window.hpp"
@@ -19,6 +21,7 @@ struct Job {
   TensorMap results;  // of the partials, if there are any
   PixelProduct product;
   Plan plan;
+  int box_pixels;
   bool has_partials;
 };
 
@@ -29,7 +32,7 @@ __device__ __forceinline__ void load_operands(const Job& job, Pipeline<Rows, Col
   for (int step = tile.first_step; step < tile.end_step; ++step) {
     const auto chunk = job.patches.chunk(product.patches, step);
     const int tap = product.weight_tap(chunk.tap);
-    const Stage stage = pipeline.begin_loads(pipeline.kStageBytes);
+    const Stage stage = pipeline.begin_loads((job.box_pixels + Columns) * kBoxRowBytes);
     job.patches.load(stage.rows, stage.full, product.patches, tile.row, origin, chunk);
     if constexpr (Transposed) {
 #pragma unroll
@@ -189,11 +192,14 @@ bool try_record(Recorder& recorder, const PixelProduct& product) {
   const bool has_partials = plan.split.parts > 1 || !stores_in_pieces(result);
   const Partials partials = has_partials ? take_aligned_partials(recorder, plan.split.parts, result) : Partials{};
 
-  const Job job{.patches = {patches, plan.shape.rows},
+  // A small batch fills only some rows of its tile. The sums of the others are never stored.
+  const int box_pixels = std::min(plan.shape.rows, patches.pixels);
+  const Job job{.patches = {patches, box_pixels},
                 .weights = map_of_weights(product, product.transposed ? kChunk : plan.shape.columns),
                 .results = map_of_results(result, partials),
                 .product = product,
                 .plan = plan,
+                .box_pixels = box_pixels,
                 .has_partials = has_partials};
   with_tile_shape(plan, [&]<int Rows, int Columns>() {
     recorder.launch(plan.name(pass_name(product)),
