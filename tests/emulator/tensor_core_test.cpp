@@ -24,6 +24,13 @@ constexpr ConvVariant kPooledPasses[] = {
     {.pass = ConvPass::kDataGradient, .operands = kType, .result = kType, .pooled = true, .winners = true},
     {.pass = ConvPass::kWeightGradient, .operands = kType, .bias = true, .pooled = true, .winners = true}};
 
+void expect_right(Device& device, const ConvShape& shape, const ConvVariant& variant) {
+  const ConvProblem problem(shape, variant);
+  ConvTrial trial(device, problem);
+  trial.run();
+  EXPECT_EQ(trial.first_fault(), "") << describe(shape) << ", " << describe(variant);
+}
+
 TEST(TensorCore, TheTableOfCasesReachesEveryKernel) {
   const auto device = open_cuda(0, Tier::kTensorCore);
   std::set<std::string> names;
@@ -53,14 +60,20 @@ TEST(TensorCore, PoolsOnCardsOfAnySize) {
   for (const cuda::Card& card :
        {cuda::Card{Tier::kTensorCore, 1, kLeastSharedBytes}, cuda::Card{Tier::kHopper, 1, kH100.shared_bytes}, kH100}) {
     const auto device = emulator::open(card);
-    for (const ConvShape& shape : {same_2d(5, 3, 16, 36, 38), same_2d(3, 16, 32, 28, 30), same_2d(1, 32, 64, 26, 26)}) {
-      for (const ConvVariant& variant : kPooledPasses) {
-        const ConvProblem problem(shape, variant);
-        ConvTrial trial(*device, problem);
-        trial.run();
-        EXPECT_EQ(trial.first_fault(), "") << describe(shape) << ", " << describe(variant);
-      }
+    for (const ConvShape& shape : {same_2d(5, 3, 16, 36, 38), same_2d(2, 16, 24, 28, 30), same_2d(1, 32, 40, 18, 18)}) {
+      for (const ConvVariant& variant : kPooledPasses) expect_right(*device, shape, variant);
     }
+  }
+}
+
+TEST(TensorCore, PoolsAndGatesFloat32Results) {
+  const auto device = open_cuda(0, Tier::kTensorCore);
+  ConvVariant pooled = kPooledPasses[0];
+  pooled.result = DType::kFloat32;
+  expect_right(*device, same_2d(1, 8, 24, 20, 20), pooled);
+  for (const int filter : {1, 3}) {
+    expect_right(*device, same_2d(1, 21, 8, 20, 20, filter),
+                 {.pass = ConvPass::kDataGradient, .operands = kType, .gate = kRelu});
   }
 }
 

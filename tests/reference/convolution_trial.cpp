@@ -50,7 +50,7 @@ Call ConvTrial::make_call(Layout layout) {
   }
   result_ = place(blank, variant.result, layout);
   const Epilogue epilogue{place(problem_.bias, DType::kFloat32).view.as<float>(), variant.activation,
-                          variant.gate.value_or(kIdentity), place(problem_.gate, variant.operands, layout).view};
+                          variant.gate.value_or(kIdentity), place(problem_.gate, variant.result, layout).view};
   if (variant.pass == ConvPass::kDataGradient) return ConvDataGradient{shape, dy, w, result_.view, epilogue, winners};
   if (variant.winners) winners_ = place(blank, DType::kUint8);
   return ConvForward{shape, x, w, result_.view, epilogue, variant.pooled, winners_.view.as<std::uint8_t>()};

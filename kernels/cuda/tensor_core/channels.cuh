@@ -28,23 +28,6 @@ struct Channels {
     return view.offset(static_cast<unsigned>(row), static_cast<unsigned>(channel));
   }
 
-  __device__ __forceinline__ Floats load(const View& view, int row) const {
-    Floats values;
-    const Index first = offset(view, row);
-    if (view.type == DType::kBfloat16) {
-      const Pairs pairs = *reinterpret_cast<const Pairs*>(view.as<Bfloat16>() + first);
-#pragma unroll
-      for (int i = 0; i < kCount / 2; ++i) {
-        values.at[2 * i] = low_bfloat16(pairs.at[i]);
-        values.at[2 * i + 1] = high_bfloat16(pairs.at[i]);
-      }
-    } else {
-#pragma unroll
-      for (int i = 0; i < kCount; ++i) values.at[i] = i < count ? view.as<float>()[first + i] : 0;
-    }
-    return values;
-  }
-
   __device__ __forceinline__ void store(const View& view, int row, const Floats& values) const {
     const Index first = offset(view, row);
     if (view.type == DType::kBfloat16) {
@@ -73,18 +56,30 @@ struct Channels {
     }
   }
 
-  // Epilogue::operator() for all the channels at once. The caller has fetched the bias, which many pixels share.
-  __device__ __forceinline__ void finish(Floats& sums, const Epilogue& epilogue, const Floats& bias, int row) const {
+  // Starts to load a bf16 gate. Fetching those of several rows before finishing any makes their waits overlap.
+  __device__ __forceinline__ Pairs fetch_gate(const Epilogue& epilogue, int row) const {
+    const View& gate = epilogue.gate;
+    if (!gate || gate.type != DType::kBfloat16 || row < 0) return {};
+    return *reinterpret_cast<const Pairs*>(gate.as<Bfloat16>() + offset(gate, row));
+  }
+
+  // Epilogue::operator() for all the channels at once.
+  __device__ __forceinline__ void finish(Floats& sums, const Epilogue& epilogue, int row, const Floats& bias,
+                                         const Pairs& fetched_gate) const {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) sums.at[i] += bias.at[i];
     if (epilogue.activation != Activation{}) {
 #pragma unroll
       for (int i = 0; i < kCount; ++i) sums.at[i] = epilogue.activation(sums.at[i]);
     }
-    if (!epilogue.gate) return;
-    const Floats gate = load(epilogue.gate, row);
+    const View& gate = epilogue.gate;
+    if (!gate) return;
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) sums.at[i] *= epilogue.gate_activation.derivative(gate.at[i]);
+    for (int i = 0; i < kCount; ++i) {
+      float below = i % 2 == 0 ? low_bfloat16(fetched_gate.at[i / 2]) : high_bfloat16(fetched_gate.at[i / 2]);
+      if (gate.type == DType::kFloat32 && i < count) below = gate.as<float>()[offset(gate, row) + i];
+      sums.at[i] *= epilogue.gate_activation.derivative(below);
+    }
   }
 };
 

@@ -158,6 +158,9 @@ class Tile {
   __device__ __forceinline__ void store_rows(int first_row) const {
     using Floats = Channels<4>::Floats;
     constexpr int kRowThreads = kColumns / 4;
+    constexpr int kRowStep = kThreads / kRowThreads;
+    constexpr int kBatch = 8;
+    static_assert(kRows / 2 % (kBatch * kRowStep) == 0);
     const Destination& result = job_.operands.result();
     const int column = static_cast<int>(threadIdx.x % kRowThreads) * 4;
     const Channels<4> channels = job_.operands.result_columns(first_column_ + column);
@@ -166,16 +169,26 @@ class Tile {
 #pragma unroll
     for (int i = 0; i < 4; ++i) bias.at[i] = bias_of(result.epilogue, channels.channel + i, result.columns);
 
-    const int rows = min(kRows / 2, result.rows - first_row);
-    for (int row = static_cast<int>(threadIdx.x / kRowThreads); row < rows; row += kThreads / kRowThreads) {
-      Floats sums = *reinterpret_cast<const Floats*>(&shared_memory<SharedRow>()[row][column]);
-      if (job_.partials) {
-        const View part{job_.partials.part(part_), DType::kFloat32, result.columns, result.columns};
-        channels.store(part, first_row + row, sums);
-      } else {
-        const int view_row = result.view_row(first_row + row);
-        channels.finish(sums, result.epilogue, bias, view_row);
-        channels.store(result.view, view_row, sums);
+    // Parts of a split sum are stored as they are, row for row.
+    const View part{job_.partials.part(part_), DType::kFloat32, result.columns, result.columns};
+    const View view = job_.partials ? part : result.view;
+#pragma unroll 1
+    for (int first = static_cast<int>(threadIdx.x / kRowThreads); first < kRows / 2; first += kBatch * kRowStep) {
+      int view_rows[kBatch];
+      Channels<4>::Pairs gates[kBatch];
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) {
+        const int row = first_row + first + i * kRowStep;
+        view_rows[i] = job_.partials ? row : result.view_row(min(row, result.rows - 1));
+        if (row >= result.rows) view_rows[i] = -1;
+        gates[i] = channels.fetch_gate(result.epilogue, job_.partials ? -1 : view_rows[i]);
+      }
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) {
+        if (view_rows[i] < 0) continue;
+        Floats sums = *reinterpret_cast<const Floats*>(&shared_memory<SharedRow>()[first + i * kRowStep][column]);
+        if (!job_.partials) channels.finish(sums, result.epilogue, view_rows[i], bias, gates[i]);
+        channels.store(view, view_rows[i], sums);
       }
     }
   }

@@ -41,6 +41,8 @@ struct Weights {
     return column % 8 / 2 * kLaneChannels + column / 8 * 2 + column % 2;
   }
 
+  // A fragment is four matrices of 8x8: the two halves of the depth for eight columns, and then for eight more.
+  // Mirrored weights lie transposed, and move in pairs, as no more columns stay neighbours.
   static __device__ __forceinline__ void fill(std::uint32_t to, const Layer& layer, int chunks, int first_channel) {
     constexpr int kTermThreads = kTermBytes / (2 * kPiece);
     const int element = static_cast<int>(threadIdx.x % kTermThreads) * kPiece;
@@ -55,14 +57,14 @@ struct Weights {
     }
   }
 
+  // The weights of one term that start at this channel of the result, and this depth in the reduction.
   static __device__ __forceinline__ Piece find(const Layer& layer, int channel, int term, int depth) {
-    if (kMirrored)
-      return layer.weights.piece<kPiece>(depth * 9 + 8 - term, channel, depth < layer.input.source.channels);
+    const Source& weights = layer.weights;
+    if (kMirrored) return weights.piece<kPiece>(depth * 9 + 8 - term, channel, depth < layer.input.source.channels);
     const bool exists = channel < layer.result.channels;
-    if (!Cells::kWholeRows) return layer.weights.piece<kPiece>(channel * 9 + term, depth, exists);
+    if (!Cells::kWholeRows) return weights.piece<kPiece>(channel * 9 + term, depth, exists);
     const int tap_column = depth / Cells::kChannels - term % 2;
-    return layer.weights.piece<kPiece>(channel * 9 + term / 2 * 3 + tap_column, 0,
-                                       exists && tap_column >= 0 && tap_column < 3);
+    return weights.piece<kPiece>(channel * 9 + term / 2 * 3 + tap_column, 0, exists && within(tap_column, 3));
   }
 
   static __device__ __forceinline__ Fragment fragment(std::uint32_t chunk, int term, int across) {
@@ -95,8 +97,9 @@ class StripSums {
 #pragma unroll
         for (int column = 0; column < Cells::kPatchColumns; ++column) {
           if (Cells::term(column, pixel % 2) != term % Cells::kRowTerms) continue;
-          if (!loaded[row][column])
+          if (!loaded[row][column]) {
             patch[row][column] = strip.fragment(Cells::kPatchStart + row, Cells::kPatchStart + column);
+          }
           loaded[row][column] = true;
 #pragma unroll
           for (int j = 0; j < kAcross; ++j) sums_[pixel][j].add_product(patch[row][column], filter[j]);
@@ -109,17 +112,23 @@ class StripSums {
   __device__ __forceinline__ void store(const Layer& layer, int which, Quad quad, LaneChannels channels,
                                         const Floats& bias) const {
     const Pictures& result = layer.pictures;
+    int rows[4];
+    typename LaneChannels::Pairs gates[4];
 #pragma unroll
     for (int pixel = 0; pixel < 4; ++pixel) {
       const int h = result.top + 2 * quad.row + pixel / 2;
       const int w = result.left + 2 * quad.column + pixel % 2;
-      if (!result.contains(h, w)) continue;
+      rows[pixel] = result.contains(h, w) ? result.row(quad.image, h, w) : -1;
+      gates[pixel] = channels.fetch_gate(layer.epilogue, rows[pixel]);
+    }
+#pragma unroll
+    for (int pixel = 0; pixel < 4; ++pixel) {
+      if (rows[pixel] < 0) continue;
       Floats values;
 #pragma unroll
       for (int i = 0; i < kChannels; ++i) values.at[i] = sum(which, pixel, i);
-      const int row = result.row(quad.image, h, w);
-      channels.finish(values, layer.epilogue, bias, row);
-      channels.store(layer.result, row, values);
+      channels.finish(values, layer.epilogue, rows[pixel], bias, gates[pixel]);
+      channels.store(layer.result, rows[pixel], values);
     }
   }
 
@@ -147,8 +156,8 @@ class StripSums {
       for (int pixel = 2; pixel >= 0; --pixel) winner = sum(which, pixel, i) == largest.at[i] ? pixel : winner;
       winners.at[i / 4] += (values.at[i] > 0 ? winner : kNoWinner) << i % 4 * 8;
     }
-    *reinterpret_cast<decltype(winners)*>(layer.winners + Index{row} * layer.result.channels + channels.channel) =
-        winners;
+    std::uint8_t* first = layer.winners + Index{row} * layer.result.channels + channels.channel;
+    *reinterpret_cast<Vector<std::uint32_t, kAcross>*>(first) = winners;
   }
 
  private:
@@ -212,9 +221,10 @@ __global__ void __launch_bounds__(kNarrowThreads, kResidentBlocks<Cells, kAcross
   const std::uint32_t weights = shared_start() + kBiasBytes;
   const auto cells = [&](int stage) { return weights + chunks * Filter::kChunkBytes + stage * job.grid.bytes(); };
   Filter::fill(weights, layer, chunks, first_channel);
-  if (warp == 0)
-    shared_memory<float>()[lane_number()] =
-        bias_of(layer.epilogue, first_channel + lane_number(), layer.result.channels);
+  if (warp == 0) {
+    const int lane = lane_number();
+    shared_memory<float>()[lane] = bias_of(layer.epilogue, first_channel + lane, layer.result.channels);
+  }
 
   const auto load = [&](int step, int stage) {
     const int chunk = take_chunk(step);
@@ -248,17 +258,17 @@ Dims quads_of(Pass pass, const Layer& layer) {
 template <class Cells, Pass kPass, int kAcross>
 void record_blocks(Recorder& recorder, const std::string& name, const Layer& layer) {
   using Grid = typename Job<Cells>::Grid;
+  using Filter = Weights<Cells, kPass == Pass::kDataGradient, kAcross>;
   const int chunks = ceil_div(layer.input.source.channels, kFragment);
-  const int resident_bytes = kBiasBytes + chunks * Weights < Cells, kPass == Pass::kDataGradient,
-            kAcross > ::kChunkBytes;
+  const auto shared_bytes = [&](TileSize size) {
+    return kBiasBytes + chunks * Filter::kChunkBytes + kNarrowStages * Grid(size).bytes();
+  };
   const Tiling tiling = choose_tiling(recorder.card(), {.quads = quads_of(kPass, layer),
                                                         .members = ceil_div(layer.result.channels, kAcross * kFragment),
                                                         .most_quads = kNarrowWarps * kStrip * (chunks == 1 ? 4 : 1),
                                                         .quads_at_once = kNarrowWarps * kStrip,
                                                         .resident_blocks = kResidentBlocks<Cells, kAcross>,
-                                                        .shared_bytes = [&](TileSize size) {
-                                                          return resident_bytes + kNarrowStages * Grid(size).bytes();
-                                                        }});
+                                                        .shared_bytes = shared_bytes});
   recorder.launch(name + "_" + std::to_string(kAcross * kFragment), convolve<Cells, kPass, kAcross>,
                   {tiling.blocks(), kNarrowThreads, tiling.shared_bytes},
                   Job<Cells>{layer, tiling, Grid(tiling.size), Divisor(chunks)});

@@ -41,12 +41,14 @@ double cost_of(const Card& card, const TileNeeds& needs, const Tiling& tiling) {
   const int quads = tiling.size.quads();
   // A warp without a strip leaves its tensor core to another, but then hides none of that one's waits.
   const double arithmetic = (round_up(quads, needs.quads_at_once / 2) + round_up(quads, needs.quads_at_once)) / 2.0;
-  const double copying = (tiling.size.rows + 1) * (tiling.size.columns + 1) / 4.0;
+  // Each row is a separate run in memory, which costs as much as a few more cells.
+  const double copying = (tiling.size.rows + 1) * (tiling.size.columns + 4) / 4.0;
   constexpr double kBarrier = 24;
-  const int blocks = ceil_div(tiling.blocks(), card.multiprocessors);
   const double unhidden_waits = 1 + 0.3 / resident_blocks(card, needs, tiling.shared_bytes);
+  const Index all_tiles = (Index{tiling.whole_turns} * tiling.teams + tiling.spare_tiles) * needs.members;
   // Nothing overlaps the copying of a block's first tile.
-  return blocks * (tiling.tiles_of(0) * (arithmetic + copying + kBarrier) * unhidden_waits + copying);
+  return ceil_div(all_tiles, card.multiprocessors) * (arithmetic + copying + kBarrier) * unhidden_waits +
+         ceil_div(tiling.blocks(), card.multiprocessors) * copying;
 }
 
 }  // namespace
