@@ -62,7 +62,7 @@ struct Rig {
 
   // kRight, kWrong, or the emulator's complaint.
   std::string outcome(const std::vector<Node>& nodes, const std::vector<float>& expected) const {
-    const std::string error = error_of([&] { device->instantiate(nodes)->run(); });
+    std::string error = error_of([&] { device->instantiate(nodes)->run(); });
     if (!error.empty()) return error;
     std::vector<float> results(expected.size());
     device->download(results.data(), out(), results.size() * sizeof(float));

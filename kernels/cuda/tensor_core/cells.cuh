@@ -3,7 +3,6 @@
 // Each kind of cell takes an odd multiple of 16 bytes, so the eight neighbours that ldmatrix reads cover all the banks.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
 #include "kernels/cuda/tensor_core/fragments.cuh"
