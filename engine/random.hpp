@@ -9,6 +9,8 @@
 namespace signet {
 
 using kernels::Augmentation;
+using kernels::Channels;
+using kernels::Colours;
 
 // One operation's share of a key.
 struct RandomStream {
@@ -35,13 +37,12 @@ Tensor dropout(const Tensor& x, float rate, const RandomStream& random);
 
 struct PhotoSampling {
   Tensor picks;  // int32 [batch]: which of the photos to take. Without it, all are taken in order.
-  float scale = 1;
-  float offset = 0;
+  Colours colours;
   Augmentation augmentation;
   RandomStream random;  // without a key, there is no augmentation
 };
 
-// From uint8 [photos, height, width, 3] to float [batch, height, width, 3], as byte * scale + offset.
+// From uint8 [photos, height, width, 3] in RGB to float [batch, height, width, channels].
 Tensor sample_photos(const Tensor& photos, const PhotoSampling& sampling);
 
 }  // namespace signet

@@ -19,6 +19,20 @@ class FileError : public std::runtime_error {
   FileError(const std::filesystem::path& path, std::size_t line, std::string_view cause);
 };
 
+// Returns what `work` returns. Whatever it throws becomes a FileError about `path`, unless it is one already.
+template <class Work>
+auto naming_the_file(const std::filesystem::path& path, const Work& work) {
+  try {
+    return work();
+  } catch (const FileError&) {
+    throw;
+  } catch (const std::bad_alloc&) {
+    throw FileError(path, "does not fit in memory");
+  } catch (const std::exception& error) {
+    throw FileError(path, error.what());
+  }
+}
+
 // Owns a file descriptor, which is negative if the file could not be opened.
 class Descriptor {
  public:

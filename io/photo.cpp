@@ -67,13 +67,7 @@ Photo decode(std::string_view bytes) {
 
 Photo read_photo(const fs::path& path) {
   const std::string bytes = read_file(path, kMaxPhotoFileBytes);
-  try {
-    return decode(bytes);
-  } catch (const std::runtime_error& error) {
-    throw FileError(path, error.what());
-  } catch (const std::bad_alloc&) {
-    throw FileError(path, "does not fit in memory");
-  }
+  return naming_the_file(path, [&] { return decode(bytes); });
 }
 
 void write_png(const fs::path& path, const Photo& photo) {
@@ -89,7 +83,8 @@ void write_png(const fs::path& path, const Photo& photo) {
   write_file(path, png);
 }
 
-std::vector<Problem> load_photos(std::span<const fs::path> paths, int width, int height, std::span<std::uint8_t> out) {
+std::vector<Problem> load_photos(std::span<const fs::path> paths, int width, int height, std::span<std::uint8_t> out,
+                                 int short_side) {
   const std::size_t photo_bytes = out.empty() ? 0 : std::size_t{3} * width * height;
   if (out.size() != paths.size() * photo_bytes) throw std::invalid_argument("load_photos: `out` has the wrong size");
 
@@ -99,7 +94,7 @@ std::vector<Problem> load_photos(std::span<const fs::path> paths, int width, int
     const std::span<std::uint8_t> place = out.subspan(i * photo_bytes, photo_bytes);
     try {
       const Photo photo = read_photo(paths[i]);
-      if (!place.empty()) resize(photo, width, height, place);
+      if (!place.empty()) resize(photo, width, height, place, short_side);
     } catch (const std::exception& error) {
       std::ranges::fill(place, 0);
 #pragma omp critical

@@ -27,7 +27,8 @@ void write_png(const std::filesystem::path& path, const Photo& photo);
 
 // The one resize of training and prediction: a stretch with an antialiased bilinear filter, as Pillow's BILINEAR.
 // It computes in integers, so every machine gives the same bytes. `out` is [height, width, 3].
-void resize(const Photo& photo, int width, int height, std::span<std::uint8_t> out);
+// Given a `short_side`, it does not stretch: the photo's shorter side goes to that length, and `out` is its centre.
+void resize(const Photo& photo, int width, int height, std::span<std::uint8_t> out, int short_side = 0);
 
 struct Problem {
   std::size_t index = 0;
@@ -37,6 +38,6 @@ struct Problem {
 // Reads and resizes photos on all cores into `out`, which is [paths, height, width, 3], or only checks that they
 // can be read if `out` is empty. Returns those that cannot, in order, and leaves their places black.
 std::vector<Problem> load_photos(std::span<const std::filesystem::path> paths, int width, int height,
-                                 std::span<std::uint8_t> out);
+                                 std::span<std::uint8_t> out, int short_side = 0);
 
 }  // namespace signet::io

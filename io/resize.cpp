@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <numeric>
 #include <stdexcept>
@@ -20,11 +21,13 @@ struct Filter {
 
 // A triangle that reaches to the next input or the next output, whichever is further. Positions are counted in
 // units of 1 / (2 * inputs * outputs) of the axis, in which the centres of all pixels are whole numbers.
-Filter triangle_filter(std::int64_t inputs, std::int64_t outputs) {
+// Only the `kept` outputs in the middle are made.
+Filter triangle_filter(std::int64_t inputs, std::int64_t outputs, int kept) {
   const std::int64_t reach = 2 * std::max(inputs, outputs);
   Filter filter{.taps = static_cast<int>(std::min(inputs, (reach + outputs - 1) / outputs))};
   std::vector<std::int64_t> heights(filter.taps);
-  for (std::int64_t output = 0; output < outputs; ++output) {
+  const std::int64_t margin = std::llrint(static_cast<double>(outputs - kept) / 2);  // half to even, as torchvision
+  for (std::int64_t output = margin; output < margin + kept; ++output) {
     const std::int64_t centre = (2 * output + 1) * inputs;
     const std::int64_t first =
         std::clamp<std::int64_t>((centre - reach + outputs) / (2 * outputs), 0, inputs - filter.taps);
@@ -71,17 +74,24 @@ void blend_columns(std::span<const std::uint32_t> row, const Filter& filter, std
 
 }  // namespace
 
-void resize(const Photo& photo, int width, int height, std::span<std::uint8_t> out) {
+void resize(const Photo& photo, int width, int height, std::span<std::uint8_t> out, int short_side) {
   if (std::min({photo.width, photo.height, width, height}) < 1 || out.size() != std::size_t{3} * width * height ||
       photo.rgb.size() != std::size_t{3} * photo.width * photo.height) {
     throw std::invalid_argument("resize: a size is not positive, or does not match its buffer");
   }
-  if (photo.width == width && photo.height == height) {
+  if (short_side != 0 && short_side < std::max(width, height)) {
+    throw std::invalid_argument("resize: the short side is shorter than the crop");
+  }
+  if (photo.width == width && photo.height == height && short_side == 0) {
     std::ranges::copy(photo.rgb, out.begin());
     return;
   }
-  const Filter vertical = triangle_filter(photo.height, height);
-  const Filter horizontal = triangle_filter(photo.width, width);
+  const auto filter = [&](int inputs, int kept) {
+    const std::int64_t scaled = std::int64_t{short_side} * inputs / std::min(photo.width, photo.height);
+    return triangle_filter(inputs, short_side == 0 ? kept : scaled, kept);
+  };
+  const Filter vertical = filter(photo.height, height);
+  const Filter horizontal = filter(photo.width, width);
   // Rows go first: that pass vectorizes, and in a shrinking photo it leaves less for the one that does not.
   std::vector<std::uint32_t> row(std::size_t{3} * photo.width);
   for (int y = 0; y < height; ++y) {

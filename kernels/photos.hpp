@@ -10,6 +10,23 @@
 
 namespace signet::kernels {
 
+enum class Channels : std::uint8_t { kRgb, kBgr, kGrey };
+
+// What a network is given for a pixel: its channel c is byte * scale[c] + offset[c].
+struct Colours {
+  Channels channels = Channels::kRgb;
+  float scale[3] = {1, 1, 1};
+  float offset[3] = {};
+
+  // In every channel, byte 0 becomes `low` and byte 255 becomes `high`.
+  static constexpr Colours in_range(float low, float high, Channels order = Channels::kRgb) {
+    const float step = (high - low) / 255;
+    return {order, {step, step, step}, {low, low, low}};
+  }
+
+  SIGNET_HD constexpr int count() const { return channels == Channels::kGrey ? 1 : 3; }
+};
+
 // The limits of the random changes to a photo. The defaults change nothing.
 struct Augmentation {
   bool flip = false;   // mirror half of the photos
@@ -47,7 +64,7 @@ struct DrawWarps {
   }
 };
 
-// y = (photo + noise) * scale + offset. A warped photo is sampled bilinearly, and mirrored beyond its edges.
+// y is photo + noise, in the network's colours. A warped photo is sampled bilinearly, and mirrored beyond its edges.
 struct SamplePhotos {
   static constexpr int kChannels = 3;
 
@@ -58,7 +75,8 @@ struct SamplePhotos {
   const Warp* warps;           // [batch], or null for no augmentation
   const Random* key;
   int stream;
-  float noise, scale, offset;
+  float noise;
+  Colours wanted;
   View y;
 
   std::string_view name() const { return "sample_photos"; }
@@ -84,8 +102,9 @@ struct SamplePhotos {
         for (int c = 0; c < kChannels; ++c) colours[c][i] = i < group.count ? bytes[i * kChannels + c] : 0;
       }
     }
-    for (Lanes<float>& colour : colours) {
-      for (float& value : colour.at) value = value * scale + (known ? offset : NAN);
+    if (wanted.channels != Channels::kRgb) change_channels(colours);
+    for (int c = 0; c < kChannels; ++c) {
+      for (float& value : colours[c].at) value = value * wanted.scale[c] + (known ? wanted.offset[c] : NAN);
     }
     store(first_pixel, group.count, colours);
   }
@@ -138,13 +157,26 @@ struct SamplePhotos {
     }
   }
 
+  // Grey is Pillow's: ITU-R 601 in 16 bits of fraction, rounded to a byte. These sums are exact in float32.
+  SIGNET_HD void change_channels(Lanes<float> (&colours)[kChannels]) const {
+    for (int i = 0; i < kLanes; ++i) {
+      const float red = colours[0][i];
+      const float blue = colours[2][i];
+      const float grey = floorf((19595 * red + 38470 * colours[1][i] + 7471 * blue + 32768) * (1.0F / 65536));
+      colours[0][i] = wanted.channels == Channels::kGrey ? grey : blue;
+      colours[2][i] = red;
+    }
+  }
+
   // y is a tensor of its own, at the natural pitch. In bf16 that is 4, and writing the padding as well makes whole
   // 16-byte stores of two pixels each.
   SIGNET_HD void store(Index first_pixel, int count, const Lanes<float> (&colours)[kChannels]) const {
-    if (y.type == DType::kFloat32) {
-      store_interleaved<kChannels>(first_pixel, count, colours);
-    } else {
+    if (y.type != DType::kFloat32) {
       store_interleaved<natural_pitch(DType::kBfloat16, kChannels)>(first_pixel, count, colours);
+    } else if (y.channels == 1) {
+      store_interleaved<1>(first_pixel, count, colours);
+    } else {
+      store_interleaved<kChannels>(first_pixel, count, colours);
     }
   }
 

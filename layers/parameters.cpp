@@ -4,11 +4,8 @@
 #include <cmath>
 
 namespace signet {
-namespace {
 
 std::string layer_of(const std::string& name) { return name.substr(0, name.rfind('.')); }
-
-}  // namespace
 
 std::vector<float> zeros(const Shape& shape, kernels::Random /*random*/) { return std::vector<float>(count_of(shape)); }
 

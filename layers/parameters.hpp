@@ -19,6 +19,9 @@ std::vector<float> ones(const Shape& shape, kernels::Random random);
 // Keras's default: uniform within sqrt(6 / (fan in + fan out)).
 std::vector<float> glorot_uniform(const Shape& shape, kernels::Random random);
 
+// "conv1" for the parameter "conv1.weight".
+std::string layer_of(const std::string& name);
+
 // A network's weights by name, and its random state. Every graph that is built of the network shares them.
 // A name is LAYER.PART, in which only LAYER may have more dots.
 class Parameters {

@@ -9,7 +9,7 @@
 namespace signet {
 
 std::span<const Architecture> architectures() {
-  static const std::array all{asl_cnn()};
+  static const std::array all{asl_cnn(), vgg16(), mobilenet(), sequential()};
   return all;
 }
 
@@ -20,6 +20,16 @@ const Architecture& architecture_named(std::string_view name) {
     names.push_back(architecture.name);
   }
   throw std::invalid_argument(fmt::format("unknown model '{}'; the models are: {}", name, fmt::join(names, ", ")));
+}
+
+void set_width(Architecture& architecture, double width) {
+  constexpr double kLeast = 1.0 / 32;  // which leaves the first layer one channel
+  constexpr double kMost = 8;
+  if (!architecture.settings.width) throw std::invalid_argument(fmt::format("{} has no width", architecture.name));
+  if (!(width >= kLeast && width <= kMost)) {
+    throw std::invalid_argument(fmt::format("a width of {} is outside {} to {}", width, kLeast, kMost));
+  }
+  architecture.settings.width = width;
 }
 
 }  // namespace signet

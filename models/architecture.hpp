@@ -1,27 +1,42 @@
 // A network with the recipes that go with it. Recipes are plain data, which tasks/ carries out.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "layers/layers.hpp"
 #include "layers/rate_schedule.hpp"
+#include "models/sequential.hpp"
 
 namespace signet {
 
 inline constexpr int kMaxInputSide = 4096;
 
-// A photo is stretched to this size in RGB, and each byte becomes byte * scale + offset.
+// RGB / 255, less ImageNet's mean and over its standard deviation, as torchvision and timm prepare photos.
+inline constexpr Colours kImageNetColours{.scale = {1 / (255 * 0.229F), 1 / (255 * 0.224F), 1 / (255 * 0.225F)},
+                                          .offset = {-0.485F / 0.229F, -0.456F / 0.224F, -0.406F / 0.225F}};
+
+// How a photo becomes a network's input. It is resized as RGB bytes, and then given the network's colours.
 struct InputRecipe {
   int width = 0;
   int height = 0;
-  float scale = 1;
-  float offset = 0;
+  // The share of the photo's short side that a crop from its centre covers. Without it, the photo is stretched.
+  std::optional<double> crop;
+  Colours colours;
 
+  // What the photo's short side is resized to before the crop, or 0 for a stretch.
+  int short_side() const { return crop ? static_cast<int>(std::max(width, height) / *crop) : 0; }
+  // Of the resized photos.
   Shape batch_shape(int photos) const { return {photos, height, width, 3}; }
   Index photo_bytes() const { return count_of(batch_shape(1)); }
+  // Of what the network is given.
+  Shape prepared_shape(int photos) const { return {photos, height, width, colours.count()}; }
 };
 
 enum class OptimizerKind : std::uint8_t { kAdam, kSgd };
@@ -38,19 +53,37 @@ struct TrainingRecipe {
   Augmentation augmentation;
 };
 
+// What sets one network of a family apart from the others. Each is empty unless the family has it.
+struct NetworkSettings {
+  std::optional<double> width;  // multiplies the channels of every layer
+  std::vector<SequentialLayer> layers;
+};
+
+// A classifier is a body, which makes features of a photo, and a head: one dense layer with a logit for each class.
 struct Architecture {
   std::string_view name;
   int published_classes;
   InputRecipe input;
   TrainingRecipe training;
-  // From a batch of prepared photos to one logit for each class.
-  Tensor (*network)(Layers& layers, Tensor x, int classes);
+  NetworkSettings settings;
+  // From a batch of prepared photos to [batch, features].
+  Tensor (*body)(Layers& layers, Tensor x, const NetworkSettings& settings);
+  std::string head;  // the name of the layer that transfer learning replaces
+  // The body's dense layers that weights published with "no top" lack, as they lack the head.
+  std::vector<std::string> top;
 };
 
 std::span<const Architecture> architectures();
 // Throws std::invalid_argument, which lists the names that there are.
 const Architecture& architecture_named(std::string_view name);
 
+// Throws std::invalid_argument if the architecture has no width, or none like this.
+void set_width(Architecture& architecture, double width);
+
 Architecture asl_cnn();
+Architecture vgg16();
+Architecture mobilenet();
+// It has no layers until a converted model gives it some.
+Architecture sequential();
 
 }  // namespace signet

@@ -6,7 +6,7 @@
 namespace signet {
 namespace {
 
-Tensor network(Layers& layers, Tensor x, int classes) {
+Tensor body(Layers& layers, Tensor x, const NetworkSettings& /*settings*/) {
   x = relu(layers.conv("conv1", x, 16, 3, {.padding = kSame}));
   x = layers.named("pool1", max_pool(x, 2));
   x = relu(layers.conv("conv2", x, 32, 3, {.padding = kSame}));
@@ -15,8 +15,7 @@ Tensor network(Layers& layers, Tensor x, int classes) {
   x = layers.named("pool3", max_pool(x, 2));
   x = layers.dropout("dropout", x, 0.2F);
   x = layers.named("flatten", flatten(x));
-  x = relu(layers.dense("dense", x, 128));
-  return layers.dense("logits", x, classes);
+  return relu(layers.dense("dense", x, 128));
 }
 
 }  // namespace
@@ -24,13 +23,14 @@ Tensor network(Layers& layers, Tensor x, int classes) {
 Architecture asl_cnn() {
   return {.name = "asl-cnn",
           .published_classes = 13,
-          .input = {.width = 200, .height = 200, .scale = 1.0F / 255},
+          .input = {.width = 200, .height = 200, .colours = Colours::in_range(0, 1)},
           .training = {.epochs = 10,
                        .batch = 32,
                        .optimizer = OptimizerKind::kAdam,
                        .rate = 1e-3F,
                        .augmentation = {.flip = true, .rotation = 36, .zoom = 0.1F, .noise = 2.5F}},
-          .network = network};
+          .body = body,
+          .head = "logits"};
 }
 
 }  // namespace signet

@@ -11,7 +11,7 @@ namespace signet {
 // All that it takes to classify a photo, which is what a model file holds.
 class Model {
  public:
-  // The weights are random, by `seed`, until they are assigned or trained.
+  // The weights are random, by `seed`, until they are assigned or trained. With no classes there is no head.
   Model(const Architecture& architecture, std::vector<std::string> classes, const InputRecipe& input,
         const Device& device, std::uint64_t seed = 0);
 
@@ -23,8 +23,15 @@ class Model {
   // For one photo.
   const std::vector<LayerSummary>& summary() const { return summary_; }
 
-  // The one way from bytes to logits, for training and prediction alike. `photos` is uint8 at the input's size, and
-  // `picks` chooses the batch from them. Only training augments.
+  // The one way from bytes to the network's input, for training and prediction alike. `photos` is uint8 at the input's
+  // size, and `picks` chooses the batch from them. Only training augments.
+  Tensor prepare(Layers& layers, const Tensor& photos, const Tensor& picks,
+                 const Augmentation& augmentation = {}) const;
+  // From floats of input().prepared_shape() to [batch, features].
+  Tensor features(Layers& layers, const Tensor& prepared) const;
+  // From features to [batch, classes].
+  Tensor head(Layers& layers, const Tensor& features) const;
+  // All three steps.
   Tensor logits(Layers& layers, const Tensor& photos, const Tensor& picks, const Augmentation& augmentation = {}) const;
 
  private:

@@ -43,7 +43,7 @@ void PhotoStore::for_each_window(std::span<const int> order,
     std::vector<std::filesystem::path> paths;
     for (const int file : at_most(order, first, window_)) paths.push_back(files_[file]);
     Decoded decoded{std::vector<std::uint8_t>(paths.size() * input_.photo_bytes())};
-    decoded.problems = io::load_photos(paths, input_.width, input_.height, decoded.bytes);
+    decoded.problems = io::load_photos(paths, input_.width, input_.height, decoded.bytes, input_.short_side());
     return decoded;
   };
   // While a GPU computes, the cores are free to decode the next window. On the CPU the two would only fight.

@@ -5,100 +5,62 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "io/file.hpp"
-#include "io/names.hpp"
+#include "weights/container.hpp"
 
 namespace signet::weights {
 namespace {
 
-using nlohmann::json;
+namespace fs = std::filesystem;
+using io::FileError;
 
-constexpr const char* kFormatVersion = "1";
-constexpr const char* kResizeRule = "stretch-bilinear";
-constexpr const char* kChannelOrder = "rgb";
-
-void check_finite(const std::string& name, const std::vector<float>& values) {
-  if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return;
-  throw std::runtime_error(name + " holds values that are not finite");
+bool is_finite(const std::vector<float>& values) {
+  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
 }
 
-Metadata describe(const Model& model) {
-  const InputRecipe& input = model.input();
-  const json recipe{{"width", input.width},      {"height", input.height}, {"resize", kResizeRule},
-                    {"channels", kChannelOrder}, {"scale", input.scale},   {"offset", input.offset}};
-  return {{"signet_format", kFormatVersion},
-          {"architecture", std::string(model.architecture().name)},
-          {"classes", json(model.classes()).dump()},
-          {"input", recipe.dump()}};
+WeightValues values_of(const Model& model) {
+  WeightValues values;
+  for (const auto& [name, parameter] : model.parameters().named()) values[name] = parameter.values();
+  return values;
 }
 
-const std::string& entry(const Metadata& metadata, const std::string& key) {
-  const auto found = metadata.find(key);
-  if (found == metadata.end()) throw std::runtime_error("is no Signet model file: its metadata has no '" + key + "'");
-  return found->second;
-}
-
-InputRecipe read_recipe(const json& recipe) {
-  if (recipe.at("resize") != kResizeRule || recipe.at("channels") != kChannelOrder) {
-    throw std::runtime_error("its input recipe has an unknown resize rule or channel order");
+SafetensorsFile open_model_file(const fs::path& path) {
+  if (container_of(path) != Container::kSafetensors) {
+    throw FileError(path, fmt::format("holds another tool's weights. Make a model file of them first, with\n"
+                                      "  signet convert {} --as MODEL --out model.safetensors\n"
+                                      "where MODEL is vgg16 or mobilenet. A Keras Sequential model needs no --as",
+                                      path.native()));
   }
-  return {recipe.at("width"), recipe.at("height"), recipe.at("scale"), recipe.at("offset")};
+  SafetensorsFile file(path);
+  if (!file.metadata().contains(kFormatKey)) {
+    throw FileError(path,
+                    "holds plain named tensors, not a model. Make a model file of the original weights, with\n"
+                    "  signet convert FILE --as MODEL --out model.safetensors\n"
+                    "where MODEL is vgg16 or mobilenet");
+  }
+  return file;
 }
 
-std::vector<std::string> read_classes(const json& list) {
-  auto classes = list.get<std::vector<std::string>>();
-  if (classes.empty()) throw std::runtime_error("it names no classes");
-  std::set<std::string> keys;
-  for (const std::string& name : classes) {
-    if (!keys.insert(io::name_key(name)).second) throw std::runtime_error("it names the class '" + name + "' twice");
-  }
-  return classes;
-}
-
-void assign(const std::string& name, const Variable& parameter, const NamedTensor* tensor) {
-  if (tensor == nullptr) throw std::runtime_error("the tensor " + name + " is missing");
-  if (tensor->dtype != "F32" || !std::ranges::equal(tensor->shape, parameter.shape())) {
-    throw std::runtime_error(fmt::format("{} is {} [{}], where F32 {} is needed", name, tensor->dtype,
-                                         fmt::join(tensor->shape, ", "), to_string(parameter.shape())));
-  }
-  std::vector<float> values(parameter.count());
-  std::memcpy(values.data(), tensor->bytes.data(), tensor->bytes.size());
-  check_finite(name, values);
-  parameter.assign(values);
-}
-
-Model read_model(const SafetensorsFile& file, const Device& device) {
-  const Metadata& metadata = file.metadata();
-  if (const std::string& version = entry(metadata, "signet_format"); version != kFormatVersion) {
-    throw std::runtime_error(
-        fmt::format("is in format {}, and this Signet reads only {}: update Signet", version, kFormatVersion));
-  }
-  Model model(architecture_named(entry(metadata, "architecture")),
-              read_classes(json::parse(entry(metadata, "classes"))), read_recipe(json::parse(entry(metadata, "input"))),
-              device);
-  const std::map<std::string, Variable>& parameters = model.parameters().named();
-  for (const NamedTensor& tensor : file.tensors()) {
-    if (!parameters.contains(tensor.name)) {
-      throw std::runtime_error(fmt::format("{} has no tensor {}", model.architecture().name, tensor.name));
-    }
-  }
-  for (const auto& [name, parameter] : parameters) assign(name, parameter, file.find(name));
-  return model;
+void check_type(const fs::path& path, const NamedTensor& tensor, const Variable& parameter) {
+  if (tensor.dtype == "F32" && std::ranges::equal(tensor.shape, parameter.shape())) return;
+  throw FileError(path, fmt::format("{} is {} [{}], where F32 {} is needed", tensor.name, tensor.dtype,
+                                    fmt::join(tensor.shape, ", "), to_string(parameter.shape())));
 }
 
 }  // namespace
 
-ModelSnapshot::ModelSnapshot(const Model& model) : metadata_(describe(model)) {
-  for (const auto& [name, parameter] : model.parameters().named()) {
-    weights_[name] = {parameter.shape(), parameter.values()};
-    check_finite(name, weights_[name].values);
+ModelSnapshot::ModelSnapshot(const Model& model) : ModelSnapshot(model, values_of(model)) {}
+
+ModelSnapshot::ModelSnapshot(const Model& model, WeightValues values) : metadata_(describe(model)) {
+  for (auto& [name, elements] : values) {
+    if (!is_finite(elements)) throw std::runtime_error(name + " holds values that are not finite");
+    weights_[name] = {model.parameters().named().at(name).shape(), std::move(elements)};
   }
 }
 
-void ModelSnapshot::write(const std::filesystem::path& path) const {
+void ModelSnapshot::write(const fs::path& path) const {
   std::vector<NamedTensor> tensors;
   tensors.reserve(weights_.size());
   for (const auto& [name, weight] : weights_) {
@@ -107,15 +69,65 @@ void ModelSnapshot::write(const std::filesystem::path& path) const {
   write_safetensors(path, tensors, metadata_);
 }
 
-Model load_model(const std::filesystem::path& path, const Device& device) {
-  const SafetensorsFile file(path);
-  try {
-    return read_model(file, device);
-  } catch (const json::exception& error) {
-    throw io::FileError(path, fmt::format("its class names or input recipe are damaged: {}", error.what()));
-  } catch (const std::exception& error) {
-    throw io::FileError(path, error.what());
+ModelFile::ModelFile(const fs::path& path) : path_(path), file_(open_model_file(path)) {
+  io::naming_the_file(path, [&] {
+    description_ = read_description(file_.metadata());
+    check_tensors();
+  });
+}
+
+void ModelFile::check_tensors() const {
+  const Model model(architecture(), classes(), architecture().input, Device::open("cpu"));
+  const std::map<std::string, Variable>& needed = model.parameters().named();
+  for (const NamedTensor& tensor : file_.tensors()) {
+    if (!needed.contains(tensor.name)) {
+      throw FileError(path_, fmt::format("{} has no tensor {}", architecture().name, tensor.name));
+    }
+    check_type(path_, tensor, needed.at(tensor.name));
   }
+  for (const auto& [name, parameter] : needed) {
+    const bool optional = classes().empty() && std::ranges::count(architecture().top, layer_of(name)) > 0;
+    if (file_.find(name) == nullptr && !optional) throw FileError(path_, "the tensor " + name + " is missing");
+  }
+}
+
+void ModelFile::assign(const std::string& name, const Variable& parameter) const {
+  const NamedTensor& tensor = *file_.find(name);
+  check_type(path_, tensor, parameter);
+  std::vector<float> values(parameter.count());
+  std::memcpy(values.data(), tensor.bytes.data(), tensor.bytes.size());
+  if (!is_finite(values)) throw FileError(path_, name + " holds values that are not finite");
+  parameter.assign(values);
+}
+
+Model ModelFile::load(const Device& device) const {
+  if (classes().empty()) {
+    throw FileError(path_, fmt::format("has no head and no classes, so it must be trained first, with\n"
+                                       "  signet train {} DATA --weights {}",
+                                       architecture().name, path_.native()));
+  }
+  Model model(architecture(), classes(), architecture().input, device);
+  for (const auto& [name, parameter] : model.parameters().named()) assign(name, parameter);
+  return model;
+}
+
+std::vector<std::string> ModelFile::load_body(Model& model) const {
+  if (model.architecture().name != architecture().name) {
+    throw FileError(path_, fmt::format("holds {}, not {}", architecture().name, model.architecture().name));
+  }
+  std::set<std::string> left;
+  for (const auto& [name, parameter] : model.parameters().named()) {
+    if (layer_of(name) == architecture().head || file_.find(name) == nullptr) {
+      left.insert(layer_of(name));
+    } else {
+      assign(name, parameter);
+    }
+  }
+  std::vector<std::string> in_order;
+  for (const std::string& layer : model.parameters().layers()) {
+    if (left.contains(layer)) in_order.push_back(layer);
+  }
+  return in_order;
 }
 
 }  // namespace signet::weights

@@ -7,16 +7,20 @@
 #include <string>
 #include <vector>
 
-#include "models/model.hpp"
-#include "weights/safetensors.hpp"
+#include "weights/model_description.hpp"
 
 namespace signet::weights {
+
+// The elements of a model's tensors, by name.
+using WeightValues = std::map<std::string, std::vector<float>>;
 
 // A model as it was at one moment, copied off its device.
 class ModelSnapshot {
  public:
   // Throws if a weight is not a finite number, so that no such model is ever saved.
   explicit ModelSnapshot(const Model& model);
+  // With these weights in place of the model's own.
+  ModelSnapshot(const Model& model, WeightValues values);
 
   void write(const std::filesystem::path& path) const;
 
@@ -30,7 +34,34 @@ class ModelSnapshot {
   std::map<std::string, Weight> weights_;
 };
 
-// Throws io::FileError unless the file holds exactly the weights that its architecture needs.
-Model load_model(const std::filesystem::path& path, const Device& device);
+// Everything here throws io::FileError.
+class ModelFile {
+ public:
+  // Checks that the file holds exactly the weights that its architecture needs.
+  explicit ModelFile(const std::filesystem::path& path);
+
+  // With the file's settings and input recipe.
+  const Architecture& architecture() const { return description_.architecture; }
+  // None if the file has no head.
+  const std::vector<std::string>& classes() const { return description_.classes; }
+
+  // The whole model, which must have a head.
+  Model load(const Device& device) const;
+  // For transfer learning: gives `model`, which is of this architecture but may have other classes and another input
+  // size, every weight of the file but the head's. Returns the layers of `model` that are left new, in order.
+  std::vector<std::string> load_body(Model& model) const;
+
+ private:
+  void check_tensors() const;
+  void assign(const std::string& name, const Variable& parameter) const;
+
+  std::filesystem::path path_;
+  SafetensorsFile file_;
+  ModelDescription description_;
+};
+
+inline Model load_model(const std::filesystem::path& path, const Device& device) {
+  return ModelFile(path).load(device);
+}
 
 }  // namespace signet::weights

@@ -43,7 +43,7 @@ struct Dropout final : Operation {
 // Photos, picks and key go to the batch and, with a key, the warp that each photo was given.
 struct SamplePhotos final : Operation {
   explicit SamplePhotos(const PhotoSampling& sampling)
-      : scale(sampling.scale), offset(sampling.offset), limits(sampling.augmentation), stream(sampling.random.number) {}
+      : colours(sampling.colours), limits(sampling.augmentation), stream(sampling.random.number) {}
 
   std::string name() const override { return "sample_photos"; }
   bool can_round() const override { return true; }
@@ -55,12 +55,12 @@ struct SamplePhotos final : Operation {
     std::vector<kernels::Call> steps;
     if (key != nullptr) steps.emplace_back(kernels::DrawWarps{batch[0], limits, key, stream, warps});
     steps.emplace_back(kernels::SamplePhotos{batch[0], batch[1], batch[2], in[0].shape[0], in[0].as<std::uint8_t>(),
-                                             in[1].as<std::int32_t>(), warps, key, stream, limits.noise, scale, offset,
+                                             in[1].as<std::int32_t>(), warps, key, stream, limits.noise, colours,
                                              out[0].view});
     return steps;
   }
 
-  float scale, offset;
+  Colours colours;
   Augmentation limits;
   int stream;
 };
@@ -96,7 +96,7 @@ Tensor sample_photos(const Tensor& photos, const PhotoSampling& sampling) {
     throw ShapeError("sample_photos: the picks must be int32 [batch]");
   }
   const int batch = picks ? picks.size(0) : photos.size(0);
-  std::vector<TensorType> results{{{batch, photos.size(1), photos.size(2), 3}}};
+  std::vector<TensorType> results{{{batch, photos.size(1), photos.size(2), sampling.colours.count()}}};
   if (sampling.random.key) {
     check_key(sampling.random.key);
     results.push_back({{batch, sizeof(kernels::Warp) / sizeof(float)}});

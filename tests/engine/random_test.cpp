@@ -62,13 +62,22 @@ TEST_P(Randomness, DropoutDrawsAfreshEachStepAndAlikeOnEveryDevice) {
 TEST_P(Randomness, PhotosArePickedAndScaled) {
   const Tensor photos({2, 1, 1, 3}, std::array<std::uint8_t, 6>{0, 2, 4, 10, 20, 254});
   const auto picked = [&](const std::vector<int>& picks) {
-    return sample_photos(photos, {Tensor({static_cast<int>(picks.size())}, picks), 0.5F, -1});
+    return sample_photos(photos, {Tensor({static_cast<int>(picks.size())}, picks), Colours::in_range(-1, 126.5F)});
   };
   EXPECT_THAT(values_of(picked({1, 0, 1})), ElementsAre(4, 9, 126, -1, 0, 1, 4, 9, 126));
   EXPECT_THAT(values_of(picked({2, -1})), Each(IsNan()));
   // A product makes the batch bf16, where it has four channels to a pixel.
   const Tensor identity = one_hot(Tensor({3}, {0, 1, 2}), 3);
   EXPECT_EQ(compute({linear(sample_photos(ramp_photo(), {}), identity)}, {fast()})[0], ramp_photo().values());
+}
+
+TEST_P(Randomness, PhotosTakeTheColoursThatTheNetworkWants) {
+  const Tensor photo({1, 1, 3, 3}, std::array<std::uint8_t, 9>{255, 0, 0, 10, 200, 30, 255, 255, 255});
+  EXPECT_THAT(values_of(sample_photos(photo, {.colours = {Channels::kBgr, {1, 2, 3}, {-1, -2, -3}}})),
+              ElementsAre(-1, -2, 762, 29, 398, 27, 254, 508, 762));
+  const Tensor grey = sample_photos(photo, {.colours = {Channels::kGrey}});
+  EXPECT_THAT(values_of(grey), ElementsAre(76, 124, 255));  // as Pillow's convert("L")
+  EXPECT_THAT(compute({linear(grey, full({1, 1}, 1))}, {fast()})[0], ElementsAre(76, 124, 255));
 }
 
 TEST_P(Randomness, EachPhotoIsFlippedTurnedAndZoomedWithinItsLimits) {

@@ -241,6 +241,15 @@ TEST(Resize, RoundsTheExactTriangleFilter) {
   }
 }
 
+TEST(Resize, CropsTheCentreOfThePhotoAtItsShortSide) {
+  const Photo photo = noise(50, 21);  // 19x8 at a short side of 8, whose margins of 7.5 and 1.5 round to 8 and 2
+  std::vector<std::uint8_t> whole(std::size_t{3} * 19 * 8), centre(std::size_t{3} * 4 * 5);
+  resize(photo, 19, 8, whole);
+  resize(photo, 4, 5, centre, 8);
+  for (int i = 0; i < std::ssize(centre); ++i) ASSERT_EQ(centre[i], whole[((i / 12 + 2) * 19 + 8) * 3 + i % 12]);
+  EXPECT_THROW(resize(photo, 4, 5, centre, 4), std::invalid_argument);
+}
+
 TEST(Resize, KeepsWhiteWhiteAndRefusesWrongBuffers) {
   const Photo white{4001, 3, std::vector<std::uint8_t>(std::size_t{3} * 4001 * 3, 255)};
   std::vector<std::uint8_t> out(std::size_t{3} * 3 * 7);

@@ -1,0 +1,144 @@
+#include "weights/model_description.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "io/names.hpp"
+
+namespace signet::weights {
+namespace {
+
+using nlohmann::json;
+
+constexpr const char* kFormatVersion = "1";
+constexpr const char* kStretch = "stretch-bilinear";
+constexpr const char* kCentreCrop = "centre-crop-bilinear";
+constexpr std::array kChannelsNames{"rgb", "bgr", "grey"};
+
+template <class Enum>
+Enum named(std::span<const char* const> names, const json& name) {
+  const auto found = std::ranges::find(names, name.get<std::string>());
+  if (found == names.end())
+    throw std::runtime_error(fmt::format("{} is none of {}", name.dump(), fmt::join(names, ", ")));
+  return static_cast<Enum>(found - names.begin());
+}
+
+json write_recipe(const InputRecipe& input) {
+  const Colours& colours = input.colours;
+  json recipe{{"width", input.width},
+              {"height", input.height},
+              {"resize", input.crop ? kCentreCrop : kStretch},
+              {"channels", kChannelsNames.at(static_cast<std::size_t>(colours.channels))},
+              {"scale", std::vector(colours.scale, colours.scale + colours.count())},
+              {"offset", std::vector(colours.offset, colours.offset + colours.count())}};
+  if (input.crop) recipe["crop"] = *input.crop;
+  return recipe;
+}
+
+InputRecipe read_recipe(const json& recipe) {
+  InputRecipe input{recipe.at("width"), recipe.at("height")};
+  if (named<bool>(std::array{kStretch, kCentreCrop}, recipe.at("resize"))) input.crop = recipe.at("crop");
+  Colours& colours = input.colours;
+  colours.channels = named<Channels>(kChannelsNames, recipe.at("channels"));
+  for (int c = 0; c < colours.count(); ++c) {
+    colours.scale[c] = recipe.at("scale").at(c);
+    colours.offset[c] = recipe.at("offset").at(c);
+    if (!std::isfinite(colours.scale[c] + colours.offset[c]))
+      throw std::runtime_error("a scale or offset is too large");
+  }
+  return input;
+}
+
+// The one list of a layer's settings, for writing and for reading. A file leaves out those that are at their defaults.
+template <class Visit>
+void for_each_setting(const Visit& visit) {
+  visit("name", &SequentialLayer::name);
+  visit("channels", &SequentialLayer::channels);
+  visit("bias", &SequentialLayer::bias);
+  visit("window", &SequentialLayer::window);
+  visit("stride", &SequentialLayer::stride);
+  visit("dilation", &SequentialLayer::dilation);
+  visit("same", &SequentialLayer::same);
+  visit("pad_before", &SequentialLayer::pad_before);
+  visit("pad_after", &SequentialLayer::pad_after);
+  visit("rate", &SequentialLayer::rate);
+  visit("epsilon", &SequentialLayer::epsilon);
+  visit("slope", &SequentialLayer::slope);
+  visit("ceiling", &SequentialLayer::ceiling);
+}
+
+json write_settings(const Architecture& architecture) {
+  json settings{{"head", architecture.head}};
+  if (architecture.settings.width) settings["width"] = *architecture.settings.width;
+  for (const SequentialLayer& layer : architecture.settings.layers) {
+    json entry{{"kind", kLayerKindNames.at(static_cast<std::size_t>(layer.kind))}};
+    for_each_setting([&](const char* key, auto field) {
+      if (layer.*field != SequentialLayer().*field) entry[key] = layer.*field;
+    });
+    settings["layers"].push_back(std::move(entry));
+  }
+  return settings;
+}
+
+void read_settings(const json& settings, Architecture& architecture) {
+  architecture.head = settings.at("head");
+  if (architecture.settings.width) set_width(architecture, settings.at("width"));
+  if (!settings.contains("layers")) return;
+  for (const json& entry : settings.at("layers")) {
+    SequentialLayer layer{named<LayerKind>(kLayerKindNames, entry.at("kind"))};
+    for_each_setting([&](const char* key, auto field) { layer.*field = entry.value(key, layer.*field); });
+    architecture.settings.layers.push_back(std::move(layer));
+  }
+}
+
+std::vector<std::string> read_classes(const json& list) {
+  auto classes = list.get<std::vector<std::string>>();
+  std::set<std::string> keys;
+  for (const std::string& name : classes) {
+    if (!keys.insert(io::name_key(name)).second) throw std::runtime_error("'" + name + "' comes twice");
+  }
+  return classes;
+}
+
+const std::string& entry(const Metadata& metadata, const std::string& key) {
+  const auto found = metadata.find(key);
+  if (found == metadata.end()) throw std::runtime_error("its metadata has no '" + key + "'");
+  return found->second;
+}
+
+template <class Read>
+auto read_json(const Metadata& metadata, const std::string& key, const Read& read) {
+  const std::string& text = entry(metadata, key);
+  try {
+    return read(json::parse(text));
+  } catch (const std::exception& error) {
+    throw std::runtime_error(fmt::format("'{}' in its metadata is damaged: {}", key, error.what()));
+  }
+}
+
+}  // namespace
+
+Metadata describe(const Model& model) {
+  return {{kFormatKey, kFormatVersion},
+          {"architecture", std::string(model.architecture().name)},
+          {"settings", write_settings(model.architecture()).dump()},
+          {"classes", json(model.classes()).dump()},
+          {"input", write_recipe(model.input()).dump()}};
+}
+
+ModelDescription read_description(const Metadata& metadata) {
+  if (const std::string& version = entry(metadata, kFormatKey); version != kFormatVersion) {
+    throw std::runtime_error(
+        fmt::format("is in format {}, and this Signet reads only {}: update Signet", version, kFormatVersion));
+  }
+  Architecture architecture = architecture_named(entry(metadata, "architecture"));
+  read_json(metadata, "settings", [&](const json& settings) { read_settings(settings, architecture); });
+  architecture.input = read_json(metadata, "input", read_recipe);
+  return {std::move(architecture), read_json(metadata, "classes", read_classes)};
+}
+
+}  // namespace signet::weights
