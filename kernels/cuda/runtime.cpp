@@ -119,6 +119,7 @@ class Graph final : public Executable {
     for (auto& [launch, after] : nodes) {
       allow_shared_memory(launch);
       std::vector<cudaGraphNode_t> edges;
+      edges.reserve(after.size());
       for (const int earlier : after) edges.push_back(added.at(earlier));
       void* argument = launch.argument.data();
       const cudaKernelNodeParams parameters{.func = const_cast<void*>(launch.kernel),

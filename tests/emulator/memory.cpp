@@ -4,7 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
+#include <iterator>
 #include <map>
 #include <memory>
 
@@ -95,8 +97,8 @@ void check_global(const void* pointer, std::size_t bytes, std::size_t alignment)
     fail(fmt::format("global address {} is not aligned to {} bytes", pointer, alignment));
   }
   const auto* start = static_cast<const std::byte*>(pointer);
-  auto found = allocations().upper_bound(start);
-  if (found == allocations().begin() || start + bytes > std::to_address((--found)->second->bytes().end())) {
+  const auto next = allocations().upper_bound(start);
+  if (next == allocations().begin() || start + bytes > std::to_address(std::prev(next)->second->bytes().end())) {
     fail(fmt::format("{} bytes at global address {} are out of bounds", bytes, pointer));
   }
 }

@@ -28,6 +28,6 @@ class Shuffler {
 };
 
 // Runs every thread of a kernel to its end. Throws a DeviceError if the kernel is at fault.
-void run_kernel(const kernels::cuda::Launch& launch, Shuffler& shuffler);
+void run_kernel(const kernels::cuda::Launch& kernel, Shuffler& order);
 
 }  // namespace signet::emulator

@@ -25,9 +25,9 @@ __device__ __forceinline__ void pin(float (&sums)[Count]) {
 }
 
 // The instruction lists every register of its sums. These spell out the lists.
-#define SIGNET_SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
-#define SIGNET_SUMS_16(i) SIGNET_SUMS_4(i), SIGNET_SUMS_4(i + 4), SIGNET_SUMS_4(i + 8), SIGNET_SUMS_4(i + 12)
-#define SIGNET_SUMS_32(i) SIGNET_SUMS_16(i), SIGNET_SUMS_16(i + 16)
+#define SIGNET_SUMS_4(i) "+f"(sums[i]), "+f"(sums[(i) + 1]), "+f"(sums[(i) + 2]), "+f"(sums[(i) + 3])
+#define SIGNET_SUMS_16(i) SIGNET_SUMS_4(i), SIGNET_SUMS_4((i) + 4), SIGNET_SUMS_4((i) + 8), SIGNET_SUMS_4((i) + 12)
+#define SIGNET_SUMS_32(i) SIGNET_SUMS_16(i), SIGNET_SUMS_16((i) + 16)
 #define SIGNET_TEN(t) "%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9,"
 #define SIGNET_30 SIGNET_TEN() SIGNET_TEN(1) SIGNET_TEN(2)
 #define SIGNET_60 SIGNET_30 SIGNET_TEN(3) SIGNET_TEN(4) SIGNET_TEN(5)
