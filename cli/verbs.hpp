@@ -18,6 +18,7 @@ void add_summary(CLI::App& program);
 void add_train(CLI::App& program);
 void add_eval(CLI::App& program);
 void add_predict(CLI::App& program);
+void add_convert(CLI::App& program);
 
 using Json = nlohmann::ordered_json;
 

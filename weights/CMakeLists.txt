@@ -1,4 +1,15 @@
 find_package(nlohmann_json REQUIRED)
+find_package(HDF5 COMPONENTS C HL)
+pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip)
 
 signet_folder(weights)
-target_link_libraries(signet_weights PUBLIC signet_models signet_io PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(signet_weights PUBLIC signet_models signet_io PRIVATE nlohmann_json::nlohmann_json PkgConfig::Zip)
+
+if(HDF5_FOUND)
+  target_link_libraries(signet_weights PRIVATE hdf5::hdf5_hl hdf5::hdf5)
+  set(left_out readers/hdf5_absent.cpp)
+else()
+  message(NOTICE "Signet: convert will read no Keras files, as libhdf5-dev was not found.")
+  set(left_out readers/hdf5.cpp)
+endif()
+set_source_files_properties(${left_out} PROPERTIES HEADER_FILE_ONLY ON)

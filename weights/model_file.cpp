@@ -27,20 +27,18 @@ WeightValues values_of(const Model& model) {
 }
 
 SafetensorsFile open_model_file(const fs::path& path) {
+  const auto advice = [&](const char* content, const char* last_words) {
+    return FileError(path, fmt::format("holds {}, not a model. Make a model file first, with\n"
+                                       "  signet convert {} --as MODEL --out MODEL_FILE\n"
+                                       "where MODEL is vgg16 or mobilenet. {}",
+                                       content, path.native(), last_words));
+  };
   if (container_of(path) != Container::kSafetensors) {
-    throw FileError(path, fmt::format("holds another tool's weights. Make a model file of them first, with\n"
-                                      "  signet convert {} --as MODEL --out model.safetensors\n"
-                                      "where MODEL is vgg16 or mobilenet. A Keras Sequential model needs no --as",
-                                      path.native()));
+    throw advice("another tool's weights", "A Keras Sequential model needs no --as");
   }
   SafetensorsFile file(path);
-  if (!file.metadata().contains(kFormatKey)) {
-    throw FileError(path,
-                    "holds plain named tensors, not a model. Make a model file of the original weights, with\n"
-                    "  signet convert FILE --as MODEL --out model.safetensors\n"
-                    "where MODEL is vgg16 or mobilenet");
-  }
-  return file;
+  if (file.metadata().contains(kFormatKey)) return file;
+  throw advice("plain named tensors", "If they came from Keras, convert the original file instead");
 }
 
 void check_type(const fs::path& path, const NamedTensor& tensor, const Variable& parameter) {

@@ -1,0 +1,261 @@
+// Reading other tools' files, and making models of them. tests/frameworks/check_convert.py compares with those tools.
+
+#include "weights/convert.hpp"
+
+#include "io/photo.hpp"
+#include "tests/support/tensors.hpp"
+#include "weights/labels.hpp"
+#include "weights/layouts.hpp"
+
+namespace signet::weights {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_literals;
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using testing::error_of;
+using testing::Floats;
+using ::testing::HasSubstr;
+using testing::real_data;
+
+template <class T>
+std::string bytes_of(const std::vector<T>& numbers) {
+  return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(T)};
+}
+
+// ---- Pickles by hand, in the forms of 2017 that no present PyTorch writes
+
+std::string text(const std::string& letters) { return "U"s + static_cast<char>(letters.size()) + letters; }
+
+std::string tuple(const std::vector<int>& numbers) {
+  std::string pickled = "(";
+  for (const int number : numbers) pickled += "J" + bytes_of(std::vector{number});
+  return pickled + "t";
+}
+
+// The arguments that make a tensor of the one storage.
+std::string view(char first, const std::vector<int>& shape, const std::vector<int>& strides) {
+  return "((" + text("storage") + "ctorch\nFloatStorage\n" + text("0") + text("cuda:0") + "K\x06NtQK" + first +
+         tuple(shape) + tuple(strides) + "t";
+}
+
+std::string rebuilt(const std::string& arguments) { return "ctorch._utils\n_rebuild_tensor\n" + arguments + "R"; }
+
+// Its storage holds the floats 0 to 5.
+std::string torch_stream(const std::string& object) {
+  return "\x80\x02\x8A\x0A\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19.\x80\x02M\xE9\x03.\x80\x02}.\x80\x02" + object +
+         ".\x80\x02]" + text("0") + "a." + bytes_of<std::int64_t>({6}) + bytes_of<float>({0, 1, 2, 3, 4, 5});
+}
+
+class ConvertTest : public ::testing::Test {
+ protected:
+  TensorFile read(std::string_view bytes) const { return read_tensors(folder.write("weights", bytes)); }
+
+  std::string refusal(std::string_view bytes) const {
+    const std::string message = error_of([&] { read(bytes); });
+    EXPECT_THAT(message, ::testing::StartsWith(folder / "weights"));
+    return message;
+  }
+
+  std::vector<std::string> labels(std::string_view bytes, int count) const {
+    return read_labels(folder.write("labels", bytes), count);
+  }
+
+  static bool lacks_hdf5(const fs::path& file) {
+    return error_of([&] { read_tensors(file); }).find("libhdf5-dev") != std::string::npos;
+  }
+
+  testing::TemporaryFolder folder;
+  fs::path out = folder / "out.safetensors";
+  Device cpu = Device::open("cpu");
+};
+
+TEST_F(ConvertTest, ReadsThePicklesOfPython2AndTheOldestTensors) {
+  const std::string built = "ctorch\nFloatTensor\n)R" + view(1, {2}, {3}) + "b";
+  const TensorFile file =
+      read(torch_stream("ccollections\nOrderedDict\n](](" + text("turned") + rebuilt(view(0, {3, 2}, {1, 3})) + "e](" +
+                        text("old") + "ctorch.nn.parameter\nParameter\n" + built + "\x85Ree\x85R"));
+  ASSERT_EQ(file.tensors.size(), 2U);
+  EXPECT_EQ(file.tensors[0].name + " " + describe_type(file.tensors[0]), "turned F32 [3, 2]");
+  EXPECT_THAT(floats_of(file.tensors[0]), ElementsAre(0, 3, 1, 4, 2, 5));
+  EXPECT_THAT(floats_of(file.tensors[1]), ElementsAre(1, 4));
+}
+
+TEST_F(ConvertTest, RefusesPicklesThatNameCodeOrClaimTooMuch) {
+  const auto with = [&](const std::string& value) {
+    return refusal(torch_stream("}" + text("w") + value + "s" + text("sound") + rebuilt(view(0, {6}, {1})) + "s"));
+  };
+  EXPECT_THAT(with("cos\ngetcwd\n)R"), AllOf(HasSubstr("os.getcwd"), HasSubstr("allow-list"), HasSubstr("offset 31")));
+  EXPECT_THAT(with(text("builtins") + text("print") + "\x93"), HasSubstr("builtins.print"));
+  EXPECT_THAT(with("(ios\ngetcwd\n"), HasSubstr("instruction 0x69"));
+  EXPECT_THAT(with(rebuilt(view(1, {2, 3}, {3, 1}))), HasSubstr("w reaches outside its storage"));
+  EXPECT_THAT(with(rebuilt(view(5, {2}, {-1}))), HasSubstr("w reaches outside its storage"));
+  EXPECT_THAT(with(rebuilt(view(0, {1 << 30, 1 << 30}, {0, 0}))), HasSubstr("w claims far more bytes"));
+  EXPECT_THAT(with("]qXhXa"), HasSubstr("nested"));  // a list that holds itself
+  std::string doubling = "N";
+  for (int i = 0; i < 30; ++i) doubling += "q\x01h\x01\x86";
+  EXPECT_THAT(with(doubling), HasSubstr("claims far more bytes"));
+}
+
+TEST_F(ConvertTest, RefusesEveryCutOfAStream) {
+  const std::string whole = torch_stream(rebuilt(view(0, {6}, {1})));
+  for (std::size_t size = 1; size < whole.size(); ++size)
+    EXPECT_THAT(refusal(whole.substr(0, size)), HasSubstr("offset"));
+}
+
+TEST_F(ConvertTest, ReadsBothHeadersOfDarknet) {
+  const std::string values = bytes_of<float>({1.5F, -2});
+  EXPECT_THAT(floats_of(read(bytes_of<int>({0, 1, 0, 99}) + values).tensors.at(0)), ElementsAre(1.5F, -2));
+  EXPECT_THAT(floats_of(read(bytes_of<int>({0, 2, 5, 99, 0}) + values).tensors.at(0)), ElementsAre(1.5F, -2));
+  EXPECT_THAT(refusal(bytes_of<int>({0, 2, 5, 99, 0}) + "12345"), HasSubstr("cut off at offset 25"));
+}
+
+TEST_F(ConvertTest, SaysWhatAFailedDownloadIs) {
+  EXPECT_THAT(refusal("\n<!DOCTYPE html>"), HasSubstr("web page"));
+  EXPECT_THAT(refusal("version https://git-lfs.github.com/spec/v1\n"), HasSubstr("git lfs pull"));
+  EXPECT_THAT(refusal(std::string(100, '\0')), HasSubstr("holds no weights"));
+}
+
+TEST_F(ConvertTest, WidensHalvesExactly) {
+  const std::vector<std::uint16_t> bits{0x3C00, 0xC500, 0x7BFF, 0x0001, 0x0400, 0xFC00};
+  EXPECT_THAT(floats_of({"", "F16", {6}, std::as_bytes(std::span(bits))}),
+              ElementsAre(1, -5, 65504, 0x1p-24F, 0x1p-14F, -INFINITY));
+}
+
+TEST_F(ConvertTest, ReadsLabelsAsPeopleSaveThem) {
+  for (const char* bytes : {"A\nthumbs up\n7", "\uFEFFA\r\nthumbs up \r\n\r\n7\r\n\r\n", "A\rthumbs up\r7\r",
+                            "0 A\n1 thumbs up\n2 7\n", "1\tA\n2\t\"thumbs up\"\n3\t7\n", "A, thumbs up, 7\n"}) {
+    EXPECT_THAT(labels(bytes, 3), ElementsAre("A", "thumbs up", "7")) << bytes;
+  }
+  EXPECT_THAT(labels("1 up\n7 up", 2), ElementsAre("1 up", "7 up"));
+  EXPECT_THAT(labels("crane\ntench, Tinca\nCrane", 3), ElementsAre("crane", "tench, Tinca", "Crane (2)"));
+  EXPECT_THAT(error_of([&] { labels("label\na\nb", 2); }), HasSubstr("3 names (label, a, b), but the model has 2"));
+}
+
+// ---- Models
+
+Tensor tiny_body(Layers& layers, Tensor x, const NetworkSettings& /*settings*/) {
+  x = layers.depthwise("depthwise", layers.conv("conv", x, 2, {1, 2}, {}, Bias::kWithout), {1, 2}, {}, Bias::kWithout);
+  return flatten(x);
+}
+
+TEST_F(ConvertTest, PutsPyTorchsAxesAndFlatteningInOurOrder) {
+  const Floats count{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
+  const auto tensor = [&](const char* name, const Shape& shape) {
+    return NamedTensor{name, "F32", {shape.begin(), shape.end()}, HostData(count).bytes.first(4 * count_of(shape))};
+  };
+  std::vector tensors{tensor("module.conv.weight", {2, 3, 1, 2}), tensor("module.depthwise.weight", {2, 1, 1, 2}),
+                      tensor("module.fc.weight", {2, 6}), tensor("module.fc.bias", {2})};
+  Model model({.name = "tiny", .body = tiny_body, .head = "fc"}, {"a", "b"}, {5, 1}, cpu);
+  const auto load = [&] {
+    write_safetensors(out, tensors);
+    load_torch_weights(out, model);
+  };
+  load();
+  const std::map<std::string, Variable>& ours = model.parameters().named();
+  EXPECT_THAT(ours.at("conv.weight").values(), ElementsAre(0, 2, 4, 1, 3, 5, 6, 8, 10, 7, 9, 11));
+  EXPECT_THAT(ours.at("depthwise.weight").values(), ElementsAre(0, 2, 1, 3));
+  EXPECT_THAT(ours.at("fc.weight").values(), ElementsAre(0, 3, 1, 4, 2, 5, 6, 9, 7, 10, 8, 11));
+
+  tensors[2].shape = {6, 2};
+  EXPECT_THAT(error_of(load), HasSubstr("module.fc.weight is F32 [6, 2], where fc.weight of tiny needs [2, 6]"));
+  tensors.pop_back();
+  EXPECT_THAT(error_of(load), HasSubstr("fc.bias is missing"));
+  EXPECT_THAT(error_of([&] { convert({out, folder / "other", "vgg16"}); }), HasSubstr("layer block1_conv1"));
+  EXPECT_THAT(error_of([&] { convert({out, folder / "." / out.filename()}); }), HasSubstr("never overwrites"));
+  EXPECT_THAT(error_of([&] { load_model(out, cpu); }), HasSubstr("signet convert"));
+}
+
+TEST_F(ConvertTest, ModelsHaveTheirPublishedSizes) {
+  const auto values_in = [&](const Architecture& architecture, int classes) {
+    const Model model(architecture, numbered_classes(classes), architecture.input, cpu);
+    Index count = 0;
+    for (const auto& [name, parameter] : model.parameters().named()) count += parameter.count();
+    return count;
+  };
+  EXPECT_EQ(values_in(vgg16(), 1000), 138'357'544);
+  EXPECT_EQ(values_in(mobilenet(), 1000), 4'253'864);
+  EXPECT_EQ(values_in(mobilenet(), 0), 3'228'864);
+}
+
+TEST_F(ConvertTest, AModelFileKeepsItsLayersAndRecipe) {
+  Architecture chain = sequential();
+  chain.head = "last";
+  chain.settings.layers = {
+      {.kind = LayerKind::kConv, .name = "c", .channels = 2, .window = {3, 2}, .pad_after = {1, 0}},
+      {.kind = LayerKind::kBatchNorm, .name = "n", .epsilon = 0.25F},
+      {.kind = LayerKind::kRelu, .slope = 0.1F, .ceiling = 0.5F}};
+  Model model(chain, {"a", "b", "c"}, {6, 4, 0.875, {Channels::kBgr, {0.01F, 0.02F, 0.03F}, {-1, -2, -3}}}, cpu, 7);
+  ModelSnapshot(model).write(out);
+  Model loaded = load_model(out, cpu);
+  std::vector<std::uint8_t> bytes(model.input().photo_bytes());
+  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = i * 37;
+  const auto logits_of = [&](Model& one) {
+    Layers layers(one.parameters(), Mode::kInference);
+    return one.logits(layers, Tensor(one.input().batch_shape(1), bytes), {}).values();
+  };
+  EXPECT_EQ(logits_of(loaded), logits_of(model));
+  EXPECT_EQ(loaded.input().crop, 0.875);
+  EXPECT_EQ(loaded.classes(), model.classes());
+}
+
+// ---- Real files
+
+TEST_F(ConvertTest, AKerasSequentialModelKnowsItsLetters) {
+  const fs::path file = real_data("weights/keras/asl_model.h5");
+  SIGNET_SKIP_WITHOUT(file);
+  if (lacks_hdf5(file)) GTEST_SKIP();
+  EXPECT_EQ(convert({file, out}).classes, 29);
+  Model model = load_model(out, cpu);
+  std::vector<fs::path> photos;
+  for (char letter = 'A'; letter <= 'M'; ++letter) {
+    for (const fs::path& photo : fs::directory_iterator(real_data("asl_archive1") / std::string{letter})) {
+      photos.push_back(photo);
+    }
+  }
+  std::vector<std::uint8_t> bytes(photos.size() * model.input().photo_bytes());
+  ASSERT_TRUE(io::load_photos(photos, 28, 28, bytes).empty());
+  Layers layers(model.parameters(), Mode::kInference);
+  const Floats found = argmax(model.logits(layers, Tensor(model.input().batch_shape(780), bytes), {})).values();
+  int right = 0;
+  for (int i = 0; i < 780; ++i) right += static_cast<int>(found[i]) == i / 60 ? 1 : 0;
+  EXPECT_NEAR(right, 717, 5);  // NumPy's count, on photos that Pillow decoded and resized
+}
+
+TEST_F(ConvertTest, AFileWithNoTopLoadsOnlyForTraining) {
+  const fs::path file = real_data("weights/keras/mobilenet_2_5_224_tf_no_top.h5");
+  SIGNET_SKIP_WITHOUT(file);
+  if (lacks_hdf5(file)) GTEST_SKIP();
+  const Conversion result = convert({file, out, "mobilenet"});
+  EXPECT_EQ(result.loaded.size(), 135U);
+  EXPECT_THAT(result.left_new, ElementsAre("conv_preds"));
+  EXPECT_THAT(error_of([&] { load_model(out, cpu); }), HasSubstr("must be trained first"));
+  EXPECT_THAT(error_of([&] { load_model(file, cpu); }), HasSubstr("signet convert " + file.string()));
+
+  const ModelFile stored(out);
+  EXPECT_EQ(stored.architecture().settings.width, 0.25);
+  Model model(stored.architecture(), {"a", "b"}, {64, 64}, cpu);
+  EXPECT_THAT(stored.load_body(model), ElementsAre("conv_preds"));
+  EXPECT_THAT(model.parameters().named().at("conv1_bn.variance").values(), ::testing::Each(::testing::Ne(1)));
+}
+
+TEST_F(ConvertTest, DamagedRealFilesAreReadOrRefusedButNeverCrash) {
+  SIGNET_SKIP_WITHOUT(real_data("weights"));
+  ::testing::internal::CaptureStderr();
+  for (const char* name : {"keras/asl_model.h5", "torch/version-slim-320.pth", "torch/yunet_s.pth"}) {
+    const std::string whole = testing::contents(real_data("weights") / name);
+    if (lacks_hdf5(real_data("weights") / name)) continue;
+    for (int round = 1; round <= 20; ++round) {
+      EXPECT_THAT(refusal(whole.substr(0, whole.size() * round / 21)), HasSubstr("cut off")) << name;
+      std::string damaged = whole;
+      for (int i = 0; i < 4; ++i) damaged[(round * 7919 + i * 1009) % 20'000] ^= static_cast<char>(round * 13);
+      const std::string message = error_of([&] { convert({folder.write("weights", damaged), out}); });
+      EXPECT_TRUE(message.empty() || message.starts_with((folder / "weights").string())) << message;
+    }
+  }
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
+}
+
+}  // namespace
+}  // namespace signet::weights

@@ -1,0 +1,208 @@
+#include "weights/convert.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "io/file.hpp"
+#include "weights/keras_sequential.hpp"
+#include "weights/labels.hpp"
+#include "weights/layouts.hpp"
+
+namespace signet::weights {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A file's tensors, matched to an architecture that has the input recipe of their origin.
+struct Match {
+  Architecture architecture;
+  Sources sources;
+  std::map<std::string, float> unsaved;
+  bool binary = false;
+};
+
+// It has every name and shape, and as its weights are never read they take no memory.
+Model outline(const Architecture& architecture, std::vector<std::string> classes = {"any"}) {
+  return {architecture, std::move(classes), architecture.input, Device::open("cpu")};
+}
+
+// torchvision numbers the layers of VGG16, ReLUs and pools included. timm renames the dense ones.
+std::map<std::string, std::string> vgg16_torch_names(const TensorFile& file, const Model& model) {
+  const bool timm = std::ranges::any_of(
+      file.tensors, [](const NamedTensor& tensor) { return tensor.name.ends_with("pre_logits.fc1.weight"); });
+  std::map<std::string, std::string> names{{"fc1", timm ? "pre_logits.fc1" : "classifier.0"},
+                                           {"fc2", timm ? "pre_logits.fc2" : "classifier.3"},
+                                           {"predictions", timm ? "head.fc" : "classifier.6"}};
+  for (int number = 0; const LayerSummary& layer : model.summary()) {
+    if (!layer.name.starts_with("block")) continue;
+    names[layer.name] = fmt::format("features.{}", number);
+    number += layer.parameters > 0 ? 2 : 1;
+  }
+  return names;
+}
+
+Match match_vgg16(const TensorFile& file) {
+  Match match{vgg16()};
+  const Model model = outline(match.architecture);
+  if (file.origin == Origin::kKeras) {
+    match.architecture.input.colours = {.channels = Channels::kBgr, .offset = {-103.939F, -116.779F, -123.68F}};
+    match.sources = find_in_keras(file, model);
+  } else {
+    match.architecture.input.crop = 224.0 / 256;
+    const auto names = vgg16_torch_names(file, model);
+    match.sources = find_in_torch(file, model, [&](const std::string& layer) { return names.at(layer); });
+  }
+  return match;
+}
+
+Match match_mobilenet(const TensorFile& file) {
+  if (file.origin != Origin::kKeras)
+    throw std::runtime_error("is no Keras file, and mobilenet converts only from those");
+  Match match{mobilenet()};
+  match.sources = find_in_keras(file, outline(match.architecture));
+  // Every other layer has a power of two fewer channels than the last, so this width rounds them all as Keras did.
+  if (const auto last = match.sources.find("conv_pw_13_bn.scale"); last != match.sources.end()) {
+    const std::vector<std::int64_t>& shape = last->second->shape;
+    if (shape.size() == 1) set_width(match.architecture, static_cast<double>(shape[0]) / 1024);
+  }
+  return match;
+}
+
+Match match_sequential(const TensorFile& file, const ConversionJob& job, Conversion& result) {
+  if (file.origin != Origin::kKeras) throw UnsupportedModel("it holds weights but no architecture");
+  KerasSequential keras = read_keras_sequential(file.keras_config, job.size);
+  if (keras.rescales && job.input_range) throw std::runtime_error("scales its own input, so it takes no --input-range");
+  if (!keras.rescales && !job.input_range) {
+    result.notes.emplace_back(
+        "The file does not say how photos were scaled in training. Bytes divided by 255 are assumed: if that is "
+        "wrong, give --input-range, such as -1,1 or 0,255");
+  }
+  std::set<std::string> unsaved;
+  for (const auto& [name, value] : keras.unsaved) unsaved.insert(name);
+  Sources sources = find_in_keras(file, outline(keras.architecture, numbered_classes(keras.has_head ? 1 : 0)), unsaved);
+  const std::string& head = keras.architecture.head;
+  if (keras.has_head && !sources.contains(head + ".weight")) throw missing_layer(file, head);
+  return {std::move(keras.architecture), std::move(sources), std::move(keras.unsaved), keras.binary};
+}
+
+int outputs_of(const TensorFile& file, const Match& match) {
+  const auto head = match.sources.find(match.architecture.head + ".weight");
+  if (head == match.sources.end()) return 0;
+  const NamedTensor& weight = *head->second;
+  const std::int64_t outputs = weight.shape.size() < 2 || weight.bytes.empty() ? 0
+                               : file.origin == Origin::kKeras                 ? weight.shape.back()
+                                                                               : weight.shape.front();
+  constexpr int kMaxClasses = 1'000'000;
+  if (outputs < (match.binary ? 1 : 2) || outputs > (match.binary ? 1 : kMaxClasses)) {
+    throw std::runtime_error(
+        fmt::format("the tensor {} is {}, which is no classifier's head", weight.name, describe_type(weight)));
+  }
+  return static_cast<int>(outputs);
+}
+
+// Only the top may be missing, and only another top may be left over: VGG19 has every layer of VGG16 and three more.
+void account_for_everything(const TensorFile& file, const Match& match, const Model& model, Conversion& result) {
+  const Architecture& architecture = match.architecture;
+  const bool whole = !model.classes().empty();
+  std::set<const NamedTensor*> used;
+  for (const std::string& layer : model.parameters().layers()) {
+    const std::size_t before = result.loaded.size();
+    for (const auto& [name, source] : match.sources) {
+      if (layer_of(name) != layer) continue;
+      const Shape& shape = model.parameters().named().at(name).shape();
+      result.loaded.push_back({name, source->name, {shape.begin(), shape.end()}});
+      used.insert(source);
+    }
+    if (result.loaded.size() > before) continue;
+    if (whole || std::ranges::count(architecture.top, layer) == 0) throw missing_layer(file, layer);
+    result.left_new.push_back(layer);
+  }
+  if (!whole) result.left_new.push_back(architecture.head);
+  for (const NamedTensor& tensor : file.tensors) {
+    if (used.contains(&tensor)) continue;
+    const bool counter = tensor.dtype.starts_with('I') || tensor.dtype.starts_with('U');
+    if (!counter && (whole || tensor.shape.size() > 2)) {
+      throw std::runtime_error(fmt::format("is not {}, which has no place for the tensor {} {}", architecture.name,
+                                           tensor.name, describe_type(tensor)));
+    }
+    result.skipped.push_back(tensor.name);
+  }
+}
+
+void write_model(const TensorFile& file, Match match, const ConversionJob& job, Conversion& result) {
+  InputRecipe& input = match.architecture.input;
+  if (job.size) input.width = input.height = *job.size;
+  if (job.input_range) {
+    input.colours = Colours::in_range(job.input_range->front(), job.input_range->back(), input.colours.channels);
+  }
+  const int outputs = outputs_of(file, match);
+  const Model theirs = outline(match.architecture, numbered_classes(outputs));
+  account_for_everything(file, match, theirs, result);
+  WeightValues values = rearranged(file, match.sources, theirs);
+  for (const auto& [name, value] : match.unsaved)
+    values[name].assign(theirs.parameters().named().at(name).count(), value);
+  if (match.binary) {  // sigmoid(z) is the second half of softmax(0, z)
+    for (const char* part : {".weight", ".bias"}) {
+      std::vector<float>& row = values.at(match.architecture.head + part);
+      row.insert(row.begin(), row.size(), 0);
+    }
+  }
+
+  result.model = match.architecture.name;
+  result.classes = match.binary ? 2 : outputs;
+  if (outputs == 0) {
+    if (!job.labels.empty()) throw std::runtime_error("has no head, so it has no classes for --labels to name");
+    result.notes.push_back(fmt::format("It has no head. Train one with: signet train {} DATA --weights {}",
+                                       result.model, job.out.native()));
+  } else if (job.labels.empty()) {
+    result.notes.emplace_back("The classes are numbered from 0. To name them, give --labels FILE");
+  }
+  auto classes = job.labels.empty() ? numbered_classes(result.classes) : read_labels(job.labels, result.classes);
+  ModelSnapshot(outline(match.architecture, std::move(classes)), std::move(values)).write(job.out);
+}
+
+void write_plain(const TensorFile& file, const ConversionJob& job, Conversion& result) {
+  write_safetensors(job.out, file.tensors);
+  for (const NamedTensor& tensor : file.tensors) result.loaded.push_back({tensor.name, tensor.name, tensor.shape});
+}
+
+void check_job(const ConversionJob& job) {
+  if (!job.model.empty() && job.model != "vgg16" && job.model != "mobilenet" && job.model != "sequential") {
+    throw std::invalid_argument(fmt::format("weights convert as vgg16, mobilenet or sequential, not '{}'", job.model));
+  }
+  if (const auto range = job.input_range;
+      range && !(range->front() < range->back() && std::isfinite(range->back() - range->front()))) {
+    throw std::invalid_argument("the input range must be a lower number and a higher one, such as -1,1");
+  }
+  for (const fs::path& input : {job.file, job.labels}) {
+    std::error_code either_is_missing;
+    if (fs::equivalent(input, job.out, either_is_missing)) {
+      throw std::invalid_argument(fmt::format("{} is an input, which convert never overwrites", job.out.native()));
+    }
+  }
+}
+
+}  // namespace
+
+Conversion convert(const ConversionJob& job) {
+  check_job(job);
+  const TensorFile file = read_tensors(job.file);
+  Conversion result{.skipped = file.skipped};
+  io::naming_the_file(job.file, [&] {
+    if (job.model == "vgg16") return write_model(file, match_vgg16(file), job, result);
+    if (job.model == "mobilenet") return write_model(file, match_mobilenet(file), job, result);
+    try {
+      write_model(file, match_sequential(file, job, result), job, result);
+    } catch (const UnsupportedModel& reason) {
+      const std::string why = fmt::format("gives no model, as {}. For VGG16 or MobileNet, give --as", reason.what());
+      if (!job.model.empty() || !job.labels.empty() || job.size || job.input_range) throw std::runtime_error(why);
+      result.notes.push_back("The file " + why);
+      write_plain(file, job, result);
+    }
+  });
+  return result;
+}
+
+}  // namespace signet::weights

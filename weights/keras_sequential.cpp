@@ -1,0 +1,228 @@
+#include "weights/keras_sequential.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <utility>
+
+namespace signet::weights {
+namespace {
+
+using nlohmann::json;
+using Pair = SequentialLayer::Pair;
+
+constexpr int kMaxNesting = 16;
+
+bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, name) > 0;
+}
+
+// Keras writes null for a setting that is not in use.
+template <class T>
+T setting(const json& config, const char* key, const T& otherwise) {
+  const auto found = config.find(key);
+  return found == config.end() || found->is_null() ? otherwise : found->get<T>();
+}
+
+// Takes Keras's layers one by one. An activation that Keras keeps inside a layer becomes a layer of its own.
+class Translator {
+ public:
+  explicit Translator(std::optional<int> size) : size_(size) {}
+
+  void add_model(const json& config, int nesting) {
+    if (nesting > kMaxNesting) throw UnsupportedModel("its models are nested too deep");
+    if (config.contains("build_input_shape")) set_input(config.at("build_input_shape"));
+    for (const json& layer : config.is_array() ? config : config.at("layers")) {  // a bare list before Keras 2.2.3
+      class_ = layer.at("class_name");
+      class_ == "Sequential" ? add_model(layer.at("config"), nesting + 1) : add_layer(layer.at("config"));
+    }
+  }
+
+  KerasSequential finish() && {
+    if (rank_ == 0) throw UnsupportedModel("it does not give the shape of its input");
+    const bool ends_in_sigmoid = !layers().empty() && layers().back().kind == LayerKind::kSigmoid;
+    if (ends_in_sigmoid) layers().pop_back();
+    model_.has_head = !layers().empty() && layers().back().kind == LayerKind::kDense && rank_ == 2;
+    const int outputs = model_.has_head ? layers().back().channels : 0;
+    model_.binary = ends_in_sigmoid && outputs == 1 && !ended_;
+    if (!model_.binary && (ends_in_sigmoid || outputs == 1 || (ended_ && !model_.has_head))) {
+      throw UnsupportedModel("it ends neither in a Dense layer with a logit for each class, nor in a single sigmoid");
+    }
+    if (model_.has_head) {
+      model_.architecture.head = layers().back().name;
+      if (!layers().back().bias) model_.unsaved[layers().back().name + ".bias"] = 0;
+      layers().pop_back();
+    }
+    if (layers().empty()) throw UnsupportedModel("it has no layers");
+    return std::move(model_);
+  }
+
+ private:
+  std::vector<SequentialLayer>& layers() { return model_.architecture.settings.layers; }
+
+  void require(bool holds, std::string_view otherwise) const {
+    if (!holds) throw UnsupportedModel(fmt::format("its {} layer {} {}", class_, name_, otherwise));
+  }
+
+  void set_input(const json& shape) {
+    if (rank_ != 0 || shape.is_null()) return;
+    rank_ = static_cast<int>(shape.size());
+    const int channels = rank_ == 4 && shape.at(3).is_number() ? shape.at(3).get<int>() : 1;
+    if ((rank_ != 3 && rank_ != 4) || (channels != 1 && channels != 3)) {
+      throw UnsupportedModel("its input is no grey or colour photo with its channels last");
+    }
+    if (!size_ && (shape.at(1).is_null() || shape.at(2).is_null())) {
+      throw UnsupportedModel("it takes photos of any size; give one with --size");
+    }
+    InputRecipe& input = model_.architecture.input;
+    input.height = size_ ? *size_ : shape.at(1).get<int>();
+    input.width = size_ ? *size_ : shape.at(2).get<int>();
+    input.colours.channels = channels == 1 ? Channels::kGrey : Channels::kRgb;
+  }
+
+  void add_layer(const json& config) {
+    name_ = config.at("name");
+    for (const char* key : {"batch_input_shape", "batch_shape"}) {
+      if (config.contains(key)) set_input(config.at(key));
+    }
+    // These change nothing outside training.
+    if (is_one_of(class_, {"InputLayer", "GaussianNoise", "RandomFlip", "RandomRotation", "RandomZoom",
+                           "RandomTranslation", "RandomContrast", "RandomBrightness"})) {
+      return;
+    }
+    require(!ended_, "follows a softmax");
+    require(names_.insert(name_).second, "has the name of another");
+    require(setting<std::string>(config, "data_format", "") != "channels_first", "has its channels first");
+    require(!padding_ || is_one_of(class_, {"Conv2D", "DepthwiseConv2D"}), "follows zero padding");
+
+    if (is_one_of(class_, {"Conv2D", "DepthwiseConv2D"})) return add_convolution(config);
+    if (is_one_of(class_, {"MaxPooling2D", "AveragePooling2D"})) return add_pool(config);
+    if (is_one_of(class_, {"GlobalMaxPooling2D", "GlobalAveragePooling2D", "Flatten"})) return add_flattening(config);
+    if (is_one_of(class_, {"ReLU", "LeakyReLU"})) return add_relu(config);
+    if (class_ == "Dense") return add_dense(config);
+    if (class_ == "BatchNormalization") return add_batch_norm(config);
+    if (class_ == "Activation") return add_activation(config);
+    if (class_ == "Rescaling") return add_rescaling(config);
+    if (is_one_of(class_, {"Dropout", "SpatialDropout2D"})) {
+      add(LayerKind::kDropout).rate = config.at("rate");
+    } else if (class_ == "ZeroPadding2D") {
+      padding_ = config.at("padding").get<std::array<Pair, 2>>();
+    } else {
+      require(class_ == "Softmax", "is of a kind that Signet lacks");
+      ended_ = true;
+    }
+  }
+
+  SequentialLayer& add(LayerKind kind) { return layers().emplace_back(SequentialLayer{kind, name_}); }
+
+  void read_window(const json& config, const char* size, SequentialLayer& layer) const {
+    layer.window = config.at(size).get<Pair>();
+    layer.stride = setting(config, "strides", layer.window);
+    layer.dilation = setting(config, "dilation_rate", layer.dilation);
+    layer.same = config.at("padding") == "same";
+    require(layer.same || config.at("padding") == "valid", "has a padding that Signet lacks");
+  }
+
+  void add_convolution(const json& config) {
+    const bool depthwise = class_ != "Conv2D";
+    require(setting(config, depthwise ? "depth_multiplier" : "groups", 1) == 1, "has groups or a depth multiplier");
+    SequentialLayer& layer = add(depthwise ? LayerKind::kDepthwise : LayerKind::kConv);
+    if (!depthwise) layer.channels = config.at("filters");
+    layer.bias = setting(config, "use_bias", true);
+    read_window(config, "kernel_size", layer);
+    if (padding_) {
+      require(!layer.same, "pads what is padded already");
+      const auto [rows, columns] = *std::exchange(padding_, std::nullopt);
+      layer.pad_before = {rows[0], columns[0]};
+      layer.pad_after = {rows[1], columns[1]};
+    }
+    add_activation(config);
+  }
+
+  void add_pool(const json& config) {
+    read_window(config, "pool_size", add(class_ == "MaxPooling2D" ? LayerKind::kMaxPool : LayerKind::kAveragePool));
+  }
+
+  void add_flattening(const json& config) {
+    require(!setting(config, "keepdims", false), "keeps its axes");
+    add(class_ == "Flatten"              ? LayerKind::kFlatten
+        : class_ == "GlobalMaxPooling2D" ? LayerKind::kGlobalMaxPool
+                                         : LayerKind::kGlobalAveragePool);
+    rank_ = 2;
+  }
+
+  void add_dense(const json& config) {
+    require(rank_ != 3, "works on the rows of a photo");
+    SequentialLayer& layer = add(LayerKind::kDense);
+    layer.channels = config.at("units");
+    layer.bias = setting(config, "use_bias", true);
+    add_activation(config);
+  }
+
+  void add_batch_norm(const json& config) {
+    const json& axes = config.at("axis");
+    const int axis = axes.is_array() && axes.size() == 1 ? axes.at(0).get<int>() : axes.get<int>();
+    require(rank_ != 3 && (axis == -1 || axis == rank_ - 1), "does not work on channels");
+    add(LayerKind::kBatchNorm).epsilon = config.at("epsilon");
+    if (!setting(config, "scale", true)) model_.unsaved[name_ + ".scale"] = 1;
+    if (!setting(config, "center", true)) model_.unsaved[name_ + ".shift"] = 0;
+  }
+
+  void add_relu(const json& config) {
+    SequentialLayer& layer = add(LayerKind::kRelu);
+    layer.slope = setting(config, "negative_slope", setting(config, "alpha", 0.0F));
+    layer.ceiling = setting(config, "max_value", 0.0F);
+    require(setting(config, "threshold", 0.0F) == 0 && layer.slope >= 0, "has a threshold or a negative slope");
+  }
+
+  void add_activation(const json& config) {
+    require(config.at("activation").is_string(), "has an activation that is an object");
+    const std::string activation = config.at("activation");
+    if (is_one_of(activation, {"relu", "relu6", "leaky_relu"})) {
+      SequentialLayer& layer = add(LayerKind::kRelu);
+      layer.slope = activation == "leaky_relu" ? 0.2F : 0;
+      layer.ceiling = activation == "relu6" ? 6 : 0;
+    } else if (is_one_of(activation, {"sigmoid", "tanh", "silu", "swish"})) {
+      add(activation == "sigmoid" ? LayerKind::kSigmoid : activation == "tanh" ? LayerKind::kTanh : LayerKind::kSilu);
+    } else {
+      ended_ = activation == "softmax";
+      require(ended_ || activation == "linear", fmt::format("has the activation {}, which Signet lacks", activation));
+    }
+  }
+
+  void add_rescaling(const json& config) {
+    require(layers().empty() && !model_.rescales, "is not the first");
+    require(config.at("scale").is_number() && config.at("offset").is_number(), "has more than one scale or offset");
+    Colours& colours = model_.architecture.input.colours;
+    std::ranges::fill(colours.scale, config.at("scale").get<float>());
+    std::ranges::fill(colours.offset, config.at("offset").get<float>());
+    model_.rescales = true;
+  }
+
+  std::optional<int> size_;
+  KerasSequential model_;
+  std::string class_, name_;  // of the layer at hand
+  std::set<std::string> names_;
+  int rank_ = 0;                                // of its input, once that is known
+  std::optional<std::array<Pair, 2>> padding_;  // of a ZeroPadding2D, which the next convolution takes on
+  bool ended_ = false;                          // by a softmax
+};
+
+}  // namespace
+
+KerasSequential read_keras_sequential(const std::string& config, std::optional<int> size) {
+  if (config.empty()) throw UnsupportedModel("it holds weights but no architecture");
+  try {
+    const json model = json::parse(config);
+    if (model.at("class_name") != "Sequential") throw UnsupportedModel("its model is not a Sequential one");
+    Translator translator(size);
+    translator.add_model(model.at("config"), 0);
+    return std::move(translator).finish();
+  } catch (const json::exception& error) {
+    throw std::runtime_error(fmt::format("its model's configuration is damaged: {}", error.what()));
+  }
+}
+
+}  // namespace signet::weights

@@ -1,0 +1,30 @@
+// From the JSON in which Keras describes a Sequential model to an architecture of ours.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "models/architecture.hpp"
+
+namespace signet::weights {
+
+// The model is sound, but Signet cannot express it. The message says why.
+class UnsupportedModel : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct KerasSequential {
+  Architecture architecture = sequential();
+  bool rescales = false;  // it has a Rescaling layer, which says how its input is scaled
+  bool has_head = false;
+  bool binary = false;                   // its head is one sigmoid, the probability of the second class
+  std::map<std::string, float> unsaved;  // tensors of ours that its layers do without, and what they stand at
+};
+
+// `size` serves a model that takes any size.
+KerasSequential read_keras_sequential(const std::string& config, std::optional<int> size);
+
+}  // namespace signet::weights

@@ -1,0 +1,197 @@
+//              Signet               Keras                   PyTorch
+// filters      [out, h, w, in]      [h, w, in, out]         [out, in, h, w]
+// depthwise    [h, w, channels]     [h, w, channels, 1]     [channels, 1, h, w]
+// dense        [out, in]            [in, out]               [out, in]
+// flattening   h, w, channels       h, w, channels          channels, h, w
+
+#include "weights/layouts.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "io/file.hpp"
+#include "io/names.hpp"
+
+namespace signet::weights {
+namespace {
+
+struct Part {
+  const char* ours;
+  const char* torch;
+};
+
+// In the order in which Keras saves them.
+constexpr Part kParts[] = {{".weight", ".weight"}, {".bias", ".bias"},         {".scale", ".weight"},
+                           {".shift", ".bias"},    {".mean", ".running_mean"}, {".variance", ".running_var"}};
+
+bool has(const Model& model, const std::string& tensor) { return model.parameters().named().contains(tensor); }
+
+// Wrappers for several GPUs and for torch.compile put their own names in front.
+std::string_view unwrapped(std::string_view name) {
+  for (const std::string_view wrapper : {"module.", "_orig_mod."}) {
+    if (name.starts_with(wrapper)) return unwrapped(name.substr(wrapper.size()));
+  }
+  return name;
+}
+
+std::string keras_class_of(const Model& model, const std::string& layer) {
+  if (!has(model, layer + ".weight")) return "batch_normalization";
+  const int rank = model.parameters().named().at(layer + ".weight").rank();
+  return rank == 2 ? "dense" : rank == 3 ? "depthwise_conv2d" : "conv2d";
+}
+
+// Finds layers by name or, in a file that has no names, by their order within each class.
+class KerasIndex {
+ public:
+  explicit KerasIndex(const TensorFile& file) : layers_(file.keras_layers) {}
+
+  const KerasLayer* next(const std::string& name, const std::string& keras_class) {
+    const int number = seen_[keras_class]++;
+    const std::string group = number == 0 ? keras_class : fmt::format("{}_{}", keras_class, number);
+    const KerasLayer* found = nullptr;
+    for (const KerasLayer& layer : layers_) {
+      if (layer.name.empty() ? layer.group != group : layer.name != name) continue;
+      if (found != nullptr) throw std::runtime_error("has two layers named " + name);
+      found = &layer;
+    }
+    return found;
+  }
+
+ private:
+  const std::vector<KerasLayer>& layers_;
+  std::map<std::string, int> seen_;
+};
+
+// Axes of size 1 change no element's place.
+template <class A, class B>
+bool same_but_for_ones(const A& a, const B& b) {
+  const auto squeezed = [](const auto& shape) {
+    std::vector<std::int64_t> sizes(shape.begin(), shape.end());
+    std::erase(sizes, 1);
+    return sizes;
+  };
+  return squeezed(a) == squeezed(b);
+}
+
+// Transposes each of a stack of [rows, columns] matrices, in tiles that stay in the cache.
+std::vector<float> transposed(const std::vector<float>& stack, Index rows, Index columns) {
+  constexpr Index kTile = 16;
+  std::vector<float> result(stack.size());
+  for (Index start = 0; start < std::ssize(stack); start += rows * columns) {
+    for (Index first_row = 0; first_row < rows; first_row += kTile) {
+      for (Index column = 0; column < columns; ++column) {
+        for (Index row = first_row; row < std::min(first_row + kTile, rows); ++row) {
+          result[start + column * rows + row] = stack[start + row * columns + column];
+        }
+      }
+    }
+  }
+  return result;
+}
+
+// A dense layer that reads a flattened picture is a filter as large as that picture.
+Shape as_filter(const Model& model, const std::string& layer, const Shape& weight) {
+  Shape picture;
+  for (const LayerSummary& row : model.summary()) {
+    if (row.name == layer) break;
+    if (row.output.size() == 4 || row.parameters > 0) picture = row.output;
+  }
+  if (weight.size() != 2 || picture.size() != 4 || count_of(picture) != weight[1]) return weight;
+  picture[0] = weight[0];
+  return picture;
+}
+
+std::vector<float> rearranged_tensor(Origin origin, const NamedTensor& source, const Model& model,
+                                     const std::string& name) {
+  const Shape& ours = model.parameters().named().at(name).shape();
+  const auto require = [&](const Shape& needed) {
+    if (same_but_for_ones(source.shape, needed)) return;
+    throw std::runtime_error(fmt::format("the tensor {} is {}, where {} of {} needs {}", source.name,
+                                         describe_type(source), name, model.architecture().name, to_string(needed)));
+  };
+  const bool depthwise = ours.size() == 3;
+  if (ours.size() == 1 || (origin == Origin::kKeras && depthwise)) {
+    require(ours);
+    return floats_of(source);
+  }
+  if (origin == Origin::kKeras) {
+    Shape theirs = ours;
+    std::ranges::rotate(theirs, theirs.begin() + 1);
+    require(theirs);
+    return transposed(floats_of(source), count_of(ours) / ours[0], ours[0]);
+  }
+  Shape theirs = as_filter(model, layer_of(name), ours);
+  if (depthwise) theirs.insert(theirs.begin(), 1);
+  std::rotate(theirs.begin() + 1, theirs.end() - 1, theirs.end());
+  require(ours.size() == 2 && source.shape.size() == 2 ? ours : theirs);  // timm keeps VGG's dense layers as filters
+  return transposed(floats_of(source), theirs[1], count_of(theirs) / theirs[0] / theirs[1]);
+}
+
+}  // namespace
+
+Sources find_in_torch(const TensorFile& file, const Model& model,
+                      const std::function<std::string(const std::string&)>& their_layer) {
+  std::map<std::string_view, const NamedTensor*> theirs;
+  for (const NamedTensor& tensor : file.tensors) theirs[unwrapped(tensor.name)] = &tensor;
+  Sources sources;
+  for (const std::string& layer : model.parameters().layers()) {
+    if (!theirs.contains(their_layer(layer) + ".weight")) continue;
+    for (const Part& part : kParts) {
+      if (!has(model, layer + part.ours)) continue;
+      const std::string name = their_layer(layer) + part.torch;
+      if (!theirs.contains(name)) throw std::runtime_error("the tensor " + name + " is missing");
+      sources[layer + part.ours] = theirs[name];
+    }
+  }
+  return sources;
+}
+
+Sources find_in_keras(const TensorFile& file, const Model& model, const std::set<std::string>& unsaved) {
+  if (file.keras_backend == "theano") throw std::runtime_error("was saved from Theano, whose filters are mirrored");
+  KerasIndex index(file);
+  Sources sources;
+  for (const std::string& layer : model.parameters().layers()) {
+    const KerasLayer* theirs = index.next(layer, keras_class_of(model, layer));
+    if (theirs == nullptr && layer == model.architecture().head) theirs = index.next(layer, "conv2d");  // a 1x1 one
+    if (theirs == nullptr) continue;
+    std::vector<std::string> names;
+    for (const Part& part : kParts) {
+      if (has(model, layer + part.ours) && !unsaved.contains(layer + part.ours)) names.push_back(layer + part.ours);
+    }
+    if (names.size() != theirs->tensors.size()) {
+      throw std::runtime_error(fmt::format("the layer {} has {} tensors, where {} needs {}", layer,
+                                           theirs->tensors.size(), model.architecture().name, fmt::join(names, ", ")));
+    }
+    for (std::size_t i = 0; i < names.size(); ++i) sources[names[i]] = &file.tensors.at(theirs->tensors[i]);
+  }
+  return sources;
+}
+
+WeightValues rearranged(const TensorFile& file, const Sources& sources, const Model& model) {
+  WeightValues values;
+  for (const auto& [name, source] : sources) values[name] = rearranged_tensor(file.origin, *source, model, name);
+  return values;
+}
+
+void load_torch_weights(const std::filesystem::path& path, Model& model) {
+  const TensorFile file = read_tensors(path);
+  io::naming_the_file(path, [&] {
+    const WeightValues values = rearranged(file, find_in_torch(file, model), model);
+    for (const auto& [name, parameter] : model.parameters().named()) {
+      if (!values.contains(name)) throw missing_layer(file, layer_of(name));
+      parameter.assign(values.at(name));
+    }
+  });
+}
+
+std::runtime_error missing_layer(const TensorFile& file, const std::string& layer) {
+  constexpr std::size_t kShown = 6;
+  std::vector<std::string> held;
+  held.reserve(file.tensors.size());
+  for (const NamedTensor& tensor : file.tensors) held.push_back(tensor.name + " " + describe_type(tensor));
+  return std::runtime_error(
+      fmt::format("has no tensors for the layer {}. It holds {}", layer, io::some_of(held, kShown)));
+}
+
+}  // namespace signet::weights

@@ -1,0 +1,32 @@
+// From another tool's tensors to a model's weights: first find each one, then put its axes in our order.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+
+#include "weights/model_file.hpp"
+#include "weights/tensor_file.hpp"
+
+namespace signet::weights {
+
+// By the name of our tensor. It lacks the layers that the file lacks.
+using Sources = std::map<std::string, const NamedTensor*>;
+
+// `their_layer` gives PyTorch's name for each of our layers.
+Sources find_in_torch(const TensorFile& file, const Model& model,
+                      const std::function<std::string(const std::string&)>& their_layer = std::identity());
+// Our layers have Keras's names. `unsaved` are tensors of ours that their layers do without.
+Sources find_in_keras(const TensorFile& file, const Model& model, const std::set<std::string>& unsaved = {});
+
+// Throws, naming the tensor, if a shape is not what the model needs.
+WeightValues rearranged(const TensorFile& file, const Sources& sources, const Model& model);
+
+// Gives a model all of its weights from a PyTorch or timm file whose layers have the same names.
+void load_torch_weights(const std::filesystem::path& path, Model& model);
+
+// For a message about a layer that a file lacks.
+std::runtime_error missing_layer(const TensorFile& file, const std::string& layer);
+
+}  // namespace signet::weights
