@@ -21,3 +21,6 @@ endif()
 
 add_test(NAME bench COMMAND signet-bench --device cpu --input 9x10 --channels 3 --filters 5 --stride 2 --pad 0x1)
 set_tests_properties(bench PROPERTIES PASS_REGULAR_EXPRESSION "weight-gradient.*TFLOP/s" FAIL_REGULAR_EXPRESSION ERROR)
+
+add_executable(signet-decode decode/main.cpp)
+target_link_libraries(signet-decode PRIVATE signet_io)

@@ -3,6 +3,7 @@
 
 extern "C" {
 #include <libavcodec/avcodec.h>
+#include <libavformat/avformat.h>
 #include <libswscale/swscale.h>
 }
 
@@ -12,12 +13,22 @@ extern "C" {
 #include <stdexcept>
 #include <string>
 
+#include "io/file.hpp"
+
 namespace signet::io::ffmpeg {
 
 struct Release {
   void operator()(AVCodecContext* decoder) const { avcodec_free_context(&decoder); }
   void operator()(AVFrame* frame) const { av_frame_free(&frame); }
   void operator()(AVPacket* packet) const { av_packet_free(&packet); }
+  void operator()(AVFormatContext* file) const {
+    if (file->iformat != nullptr) return avformat_close_input(&file);
+    avformat_free_context(file);
+  }
+  void operator()(AVIOContext* bytes) const {
+    av_free(bytes->buffer);
+    avio_context_free(&bytes);
+  }
   void operator()(SwsContext* scaler) const { sws_freeContext(scaler); }
 };
 
@@ -37,6 +48,9 @@ inline int check(int status, const char* failure) {
   char reason[AV_ERROR_MAX_STRING_SIZE] = {};
   throw std::runtime_error(std::string(failure) + ": " + av_make_error_string(reason, sizeof reason, status));
 }
+
+// Lets FFmpeg read or write a file that is open already, so that it never sees a name to take for a URL or a pattern.
+Handle<AVIOContext> bytes_of(const Descriptor& file, bool writing);
 
 // FFmpeg writes to standard error unless told not to. Call this before anything else.
 inline void silence() {

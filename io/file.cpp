@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <random>
 #include <system_error>
@@ -33,13 +34,6 @@ int create_to_replace(const fs::path& path, const fs::path& temporary) {
   const int number = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   if (number < 0) fail_with_errno(path, "written");
   return number;
-}
-
-// So that a link keeps pointing at the file.
-fs::path behind_links(const fs::path& path) {
-  std::error_code absent;
-  const fs::path target = fs::canonical(path, absent);
-  return absent ? path : target;
 }
 
 }  // namespace
@@ -82,13 +76,35 @@ std::string read_file(const fs::path& path, std::size_t limit) {
   return bytes;
 }
 
+fs::path real_path(const fs::path& path) {
+  std::error_code error;
+  fs::path real = fs::weakly_canonical(fs::current_path() / path, error);
+  if (error) real = (fs::current_path() / path).lexically_normal();  // whoever opens it will say why
+  return real.has_filename() ? real : real.parent_path();
+}
+
+bool is_within(const fs::path& inner, const fs::path& outer) {
+  const fs::path start = real_path(outer), whole = real_path(inner);
+  return std::mismatch(start.begin(), start.end(), whole.begin(), whole.end()).first == start.end();
+}
+
+void make_folders(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw FileError(folder, "cannot be made a folder: " + error.message());
+}
+
+bool is_temporary(const fs::path& path) {
+  return path.filename().native().starts_with(".signet-") && path.extension() == ".tmp";
+}
+
 fs::path temporary_beside(const fs::path& path) {
   return path.parent_path() / fmt::format(".signet-{:08x}.tmp", std::random_device()());
 }
 
 OutputFile::OutputFile(const fs::path& path)
     : path_(path),
-      target_(behind_links(path)),
+      target_(real_path(path)),  // a link keeps pointing at the file
       temporary_(temporary_beside(target_)),
       descriptor_(create_to_replace(path, temporary_)) {}
 

@@ -63,8 +63,16 @@ class InputFile {
   std::size_t size_ = 0;
 };
 
+// Absolute, without links, dots or a last slash. The path need not exist.
+std::filesystem::path real_path(const std::filesystem::path& path);
+// Whether `inner` is `outer` or lies under it, however each is spelled.
+bool is_within(const std::filesystem::path& inner, const std::filesystem::path& outer);
+// Makes the folder, and those on the way to it, unless they are there.
+void make_folders(const std::filesystem::path& folder);
+
 // A hidden name in the folder of `path` that nothing else has.
 std::filesystem::path temporary_beside(const std::filesystem::path& path);
+bool is_temporary(const std::filesystem::path& path);
 
 // A file that is written under a temporary name. Whatever fails, `path` holds either all that it held before or,
 // after commit(), all that was written.

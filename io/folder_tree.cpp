@@ -38,10 +38,6 @@ bool is_clutter(const std::string& name, bool is_folder) {
   return is_among(key, kDocumentNames) || is_among(extension, kOtherExtensions) || key.ends_with("zone.identifier");
 }
 
-bool holds(const fs::path& outer, const fs::path& inner) {
-  return std::mismatch(outer.begin(), outer.end(), inner.begin(), inner.end()).first == outer.end();
-}
-
 class Walk {
  public:
   Folder read(const fs::path& path) {
@@ -89,7 +85,7 @@ class Walk {
   bool leads_back(const fs::path& folder) {
     if (!fs::is_symlink(folder)) return false;
     const fs::path target = fs::canonical(folder);
-    return std::ranges::any_of(open_, [&](const fs::path& open) { return holds(target, open); }) ||
+    return std::ranges::any_of(open_, [&](const fs::path& open) { return is_within(open, target); }) ||
            !followed_.insert(target).second;
   }
 

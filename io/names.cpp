@@ -74,6 +74,20 @@ bool comes_before(std::string_view a, std::string_view b) {
   return rank(a) < rank(b);
 }
 
+std::string natural_key(std::string_view name) {
+  constexpr std::string_view kDigits = "0123456789";
+  const std::string text = name_key(name);
+  std::string key;
+  for (std::size_t done = 0; done < text.size();) {
+    const std::size_t start = std::min(text.find_first_of(kDigits, done), text.size());
+    const std::size_t end = std::min(text.find_first_not_of(kDigits, start), text.size());
+    key.append(text, done, start - done);
+    if (start < end) key += fmt::format("{:0>24}", std::string_view(text).substr(start, end - start));
+    done = end;
+  }
+  return key;
+}
+
 std::string some_of(std::span<const std::string> names, std::size_t most) {
   if (names.size() <= most) return fmt::format("{}", fmt::join(names, ", "));
   return fmt::format("{} and {} more", fmt::join(names.first(most), ", "), names.size() - most);

@@ -27,6 +27,9 @@ std::vector<int> match_names(std::span<const std::string> names, std::span<const
 // Whole numbers come first, by value, so that 2 is before 10. Other names follow in the order of their bytes.
 bool comes_before(std::string_view a, std::string_view b);
 
+// Sorting by this key puts "frame2" before "Frame10", as a file manager does.
+std::string natural_key(std::string_view name);
+
 // The first few names, for a message: "a, b, c and 9 more".
 std::string some_of(std::span<const std::string> names, std::size_t most = 3);
 

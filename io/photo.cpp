@@ -9,6 +9,8 @@
 #include <optional>
 
 #include "io/file.hpp"
+#include "io/load_each.hpp"
+#include "io/orientation.hpp"
 #include "io/photo_ffmpeg.hpp"
 #include "io/photo_header.hpp"
 
@@ -28,24 +30,14 @@ std::optional<Photo> decode_with_stb(std::string_view bytes) {
   return photo;
 }
 
-// EXIF's eight orientations are the eight ways to mirror the stored axes and then swap them.
-Photo upright(Photo stored, int orientation) {
-  if (orientation == 1) return stored;
-  const bool mirror_x = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
-  const bool mirror_y = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-  const bool swap_axes = orientation >= 5;
-
+Photo upright(Photo stored, int exif) {
+  if (exif == 1) return stored;
+  const Orientation orientation{.mirror_x = exif == 2 || exif == 3 || exif == 7 || exif == 8,
+                                .mirror_y = exif == 3 || exif == 4 || exif == 6 || exif == 7,
+                                .swap_axes = exif >= 5};
   Photo photo{stored.width, stored.height, std::vector<std::uint8_t>(stored.rgb.size())};
-  if (swap_axes) std::swap(photo.width, photo.height);
-  const std::uint8_t* pixel = stored.rgb.data();
-  for (int y = 0; y < stored.height; ++y) {
-    for (int x = 0; x < stored.width; ++x, pixel += 3) {
-      std::size_t column = mirror_x ? stored.width - 1 - x : x;
-      std::size_t row = mirror_y ? stored.height - 1 - y : y;
-      if (swap_axes) std::swap(column, row);
-      std::copy_n(pixel, 3, &photo.rgb[3 * (row * photo.width + column)]);
-    }
-  }
+  if (orientation.swap_axes) std::swap(photo.width, photo.height);
+  copy_upright({stored.rgb.data(), stored.width, stored.height, 3 * stored.width}, orientation, photo.rgb.data());
   return photo;
 }
 
@@ -88,21 +80,10 @@ std::vector<Problem> load_photos(std::span<const fs::path> paths, int width, int
   const std::size_t photo_bytes = out.empty() ? 0 : std::size_t{3} * width * height;
   if (out.size() != paths.size() * photo_bytes) throw std::invalid_argument("load_photos: `out` has the wrong size");
 
-  std::vector<Problem> problems;
-#pragma omp parallel for schedule(dynamic)
-  for (std::size_t i = 0; i < paths.size(); ++i) {
-    const std::span<std::uint8_t> place = out.subspan(i * photo_bytes, photo_bytes);
-    try {
-      const Photo photo = read_photo(paths[i]);
-      if (!place.empty()) resize(photo, width, height, place, short_side);
-    } catch (const std::exception& error) {
-      std::ranges::fill(place, 0);
-#pragma omp critical
-      problems.push_back({i, error.what()});
-    }
-  }
-  std::ranges::sort(problems, {}, &Problem::index);
-  return problems;
+  return load_each(paths.size(), out, [&](std::size_t index, std::span<std::uint8_t> place) {
+    const Photo photo = read_photo(paths[index]);
+    if (!place.empty()) resize(photo, width, height, place, short_side);
+  });
 }
 
 }  // namespace signet::io

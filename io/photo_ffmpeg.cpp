@@ -1,14 +1,11 @@
 #include "io/photo_ffmpeg.hpp"
 
-extern "C" {
-#include <libavformat/avformat.h>
-#include <libavutil/imgutils.h>
-}
 #include <fmt/core.h>
 
 #include <cstring>
 
 #include "io/ffmpeg.hpp"
+#include "io/scaler.hpp"
 
 namespace signet::io {
 namespace {
@@ -70,25 +67,11 @@ Handle<AVFrame> decode(std::string_view bytes, AVCodecID codec) {
   return frame;
 }
 
-// The scaler takes JPEG's full range from the pixel format, and its default matrix, BT.601, is that of all these
-// formats.
 Photo to_rgb(const AVFrame& frame) {
-  constexpr int kExact = SWS_BILINEAR | SWS_FULL_CHR_H_INT | SWS_ACCURATE_RND | SWS_BITEXACT;
-  const Handle<SwsContext> scaler(sws_getContext(frame.width, frame.height, static_cast<AVPixelFormat>(frame.format),
-                                                 frame.width, frame.height, AV_PIX_FMT_RGB24, kExact, nullptr, nullptr,
-                                                 nullptr));
-  if (!scaler) throw std::runtime_error("has pixels of a kind that cannot be turned into RGB");
-
-  const auto padded = own(av_frame_alloc());  // the scaler may write past the end of a row
-  padded->width = frame.width;
-  padded->height = frame.height;
-  padded->format = AV_PIX_FMT_RGB24;
-  check(av_frame_get_buffer(padded.get(), 0), kFailure);
-  check(sws_scale(scaler.get(), frame.data, frame.linesize, 0, frame.height, padded->data, padded->linesize), kFailure);
-
-  const int row_bytes = 3 * frame.width;
-  Photo photo{frame.width, frame.height, std::vector<std::uint8_t>(static_cast<std::size_t>(row_bytes) * frame.height)};
-  av_image_copy_plane(photo.rgb.data(), row_bytes, padded->data[0], padded->linesize[0], row_bytes, frame.height);
+  Photo photo{frame.width, frame.height, std::vector<std::uint8_t>(std::size_t{3} * frame.width * frame.height)};
+  ffmpeg::Scaler scaler;
+  copy_upright(scaler.to_rgb(frame, frame.width, frame.height, ffmpeg::kAccurateScaling | SWS_BITEXACT), {},
+               photo.rgb.data());
   return photo;
 }
 

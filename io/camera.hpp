@@ -1,0 +1,33 @@
+// A Video4Linux camera, as RGB frames.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+
+#include "io/video.hpp"
+
+namespace signet::io {
+
+// Throws FileError, naming the device, if it is absent, busy or unplugged.
+class Camera {
+ public:
+  // `device` is such as /dev/video0. The camera records at the nearest that it has to `capture` and `rate`; where they
+  // are 0, as it is set.
+  explicit Camera(const std::filesystem::path& device, const Sizing& sizing = {}, FrameSize capture = {}, int rate = 0);
+  ~Camera();
+
+  FrameSize size() const { return size_; }
+  // Waits for the next frame, fills `rgb`, which is [height, width, 3], and returns the seconds since the first frame.
+  double read(std::span<std::uint8_t> rgb);
+
+ private:
+  class Stream;
+
+  std::filesystem::path device_;
+  std::unique_ptr<Stream> stream_;
+  FrameSize size_;
+};
+
+}  // namespace signet::io

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+
+#include "io/video.hpp"
+
+namespace signet::io {
+
+// Whether its extension is one that VideoWriter knows: .mp4, .mov, .mkv or .avi, in any letter case.
+bool can_write_video(const std::filesystem::path& path);
+
+// Writes a video for people to watch. The file appears only at commit(). Players need even sides, so an odd one is
+// stretched by a pixel.
+class VideoWriter {
+ public:
+  // Where FFmpeg lacks `encoder` it uses MPEG-4 Part 2, which is built into it.
+  VideoWriter(const std::filesystem::path& path, FrameSize size, double rate, const char* encoder = "libx264");
+  ~VideoWriter();
+
+  // `rgb` is [height, width, 3].
+  void write(std::span<const std::uint8_t> rgb);
+  void commit();
+
+ private:
+  class Encoding;
+
+  std::filesystem::path path_;
+  std::unique_ptr<Encoding> encoding_;
+};
+
+}  // namespace signet::io
