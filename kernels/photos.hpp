@@ -29,17 +29,23 @@ struct Colours {
 
 // The limits of the random changes to a photo. The defaults change nothing.
 struct Augmentation {
-  bool flip = false;   // mirror half of the photos
-  float rotation = 0;  // degrees, either way
-  float zoom = 0;      // a fraction, in or out
-  float noise = 0;     // the standard deviation of Gaussian noise, in levels of 255
+  bool flip = false;     // mirror half of the photos
+  float rotation = 0;    // degrees, either way
+  float zoom = 0;        // a fraction, in or out
+  float shift = 0;       // a fraction of the width and of the height, either way
+  float brightness = 0;  // a fraction, up or down
+  float colour = 0;      // the same for each of red, green and blue on its own, as under another lamp
+  float noise = 0;       // the standard deviation of Gaussian noise, in levels of 255
 
   friend constexpr bool operator==(const Augmentation&, const Augmentation&) = default;
 };
 
-// Takes an output pixel's offset from the centre to the offset at which the photo is sampled.
+// What is done to one photo.
 struct Warp {
+  // These take an output pixel's offset from the centre to the offset at which the photo is sampled.
   float x_by_x, x_by_y, y_by_x, y_by_y;
+  float x_shift, y_shift;  // in widths and heights
+  float gains[3];
 };
 
 // One warp for each photo of a batch.
@@ -60,7 +66,15 @@ struct DrawWarps {
     const float scale = 1 + random.symmetric(2) * limits.zoom;
     const float cosine = scale * sin_pi(half_turns + 0.5F);
     const float sine = scale * sin_pi(half_turns);
-    warps[photo] = {mirror * cosine, -mirror * sine, sine, cosine};
+    Warp warp{mirror * cosine,
+              -mirror * sine,
+              sine,
+              cosine,
+              random.symmetric(3) * limits.shift,
+              random.symmetric(4) * limits.shift};
+    const float light = 1 + random.symmetric(5) * limits.brightness;
+    for (int c = 0; c < 3; ++c) warp.gains[c] = light * (1 + random.symmetric(6 + c) * limits.colour);
+    warps[photo] = warp;
   }
 };
 
@@ -124,12 +138,14 @@ struct SamplePhotos {
     const float centre_x = static_cast<float>(width - 1) / 2;
     const float centre_y = static_cast<float>(height - 1) / 2;
     const float dy = static_cast<float>(row) - centre_y;
+    const float row_x = centre_x + warp.x_shift * static_cast<float>(width) + warp.x_by_y * dy;
+    const float row_y = centre_y + warp.y_shift * static_cast<float>(height) + warp.y_by_y * dy;
     Lanes<int> corner, right, below;  // the top left byte, and the distances to its neighbours
     Lanes<float> across, down;
     for (int i = 0; i < kLanes; ++i) {
       const float dx = static_cast<float>(column + i) - centre_x;
-      const float at_x = reflect(centre_x + warp.x_by_x * dx + warp.x_by_y * dy, width);
-      const float at_y = reflect(centre_y + warp.y_by_x * dx + warp.y_by_y * dy, height);
+      const float at_x = reflect(row_x + warp.x_by_x * dx, width);
+      const float at_y = reflect(row_y + warp.y_by_x * dx, height);
       const auto left = static_cast<int>(at_x);
       const auto top = static_cast<int>(at_y);
       corner[i] = (top * width + left) * kChannels;
@@ -143,8 +159,9 @@ struct SamplePhotos {
       for (int i = 0; i < kLanes; ++i) {
         const std::uint8_t* upper = photo + corner[i] + c;
         const std::uint8_t* lower = upper + below[i];
-        colours[c][i] =
-            mix(mix(upper[0], upper[right[i]], across[i]), mix(lower[0], lower[right[i]], across[i]), down[i]);
+        const float lit = warp.gains[c] * mix(mix(upper[0], upper[right[i]], across[i]),
+                                              mix(lower[0], lower[right[i]], across[i]), down[i]);
+        colours[c][i] = lit < 255 ? lit : 255;
       }
     }
   }

@@ -113,6 +113,29 @@ TEST_P(Randomness, EachPhotoIsFlippedTurnedAndZoomedWithinItsLimits) {
   EXPECT_NEAR(std::ranges::max(scales), 1.28, 0.021);
 }
 
+TEST_P(Randomness, EachPhotoIsShiftedAndLitWithinItsLimits) {
+  constexpr int kBatch = 200;
+  const auto centres = [&](const Augmentation& limits) {
+    const Tensor batch = sample_photos(ramp_photo(), {.picks = Tensor({kBatch}, std::vector<int>(kBatch)),
+                                                      .augmentation = limits,
+                                                      .random = RandomKey(exact(), 2).stream(0)});
+    return flatten(slice(slice(batch, 1, 4, 5), 2, 6, 7));
+  };
+  const Tensor plain({3}, {6, 4, 100});
+  const auto expect_spread = [&](const Tensor& changes, const Floats& limits) {
+    EXPECT_THAT(max(changes, {0}).values(), is_close_to(limits, 0.04));
+    EXPECT_THAT(max(-changes, {0}).values(), is_close_to(limits, 0.04));
+  };
+  expect_spread(centres({.shift = 0.25F}) - plain, {kWidth / 4.0F, kHeight / 4.0F, 0});
+  const Tensor lit = centres({.brightness = 0.4F}) / plain - 1;
+  expect_spread(lit, {0.4F, 0.4F, 0.4F});
+  EXPECT_LT(max(abs(lit - mean(lit, {1}, Reduced::kKeep))).item(), 1e-5);
+  const Tensor tinted = centres({.colour = 0.2F}) / plain - 1;
+  expect_spread(tinted, {0.2F, 0.2F, 0.2F});
+  EXPECT_GT(max(abs(tinted - mean(tinted, {1}, Reduced::kKeep))).item(), 0.1);
+  EXPECT_EQ(max(centres({.brightness = 0.99F, .colour = 0.99F})).item(), 255);
+}
+
 TEST_P(Randomness, NoiseIsGaussian) {
   const Tensor grey({2, 70, 70, 3}, std::vector<std::uint8_t>(29'400, 128));
   Floats noise =
