@@ -40,14 +40,14 @@ void add_data_flags(CLI::App& verb, tasks::DataChoice& choice) {
   verb.add_flag("--skip-bad", choice.skip_bad, "Go on without the photos that cannot be read");
 }
 
-void add_size_flag(CLI::App& verb, std::optional<int>& size) {
-  verb.add_option("--size", size, "Stretch photos to this many pixels a side")->check(CLI::Range(1, kMaxInputSide));
+void NetworkFlags::add_to(CLI::App& verb) {
+  verb.add_option("--size", size, "Resize photos to this many pixels a side")->check(CLI::Range(1, kMaxInputSide));
+  verb.add_option("--width", width, "MobileNet's width multiplier, such as 0.25");
 }
 
-Architecture sized_architecture(const std::string& name, std::optional<int> size) {
-  Architecture architecture = architecture_named(name);
+void NetworkFlags::apply_to(Architecture& architecture) const {
   if (size) architecture.input.width = architecture.input.height = *size;
-  return architecture;
+  if (width) set_width(architecture, *width);
 }
 
 namespace {

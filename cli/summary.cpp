@@ -10,16 +10,16 @@ namespace {
 
 struct SummaryFlags {
   std::string model;
-  std::optional<int> size, classes;
-  std::optional<double> width;
+  std::optional<int> classes;
+  NetworkFlags network;
   bool json = false;
 };
 
 std::string grouped(double number) { return fmt::to_string(fmt::group_digits(static_cast<Index>(number))); }
 
 void run(const SummaryFlags& flags) {
-  Architecture architecture = sized_architecture(flags.model, flags.size);
-  if (flags.width) set_width(architecture, *flags.width);
+  Architecture architecture = architecture_named(flags.model);
+  flags.network.apply_to(architecture);
   const Model model(architecture, numbered_classes(flags.classes.value_or(architecture.published_classes)),
                     architecture.input, Device::open("cpu"));
   constexpr std::string_view kRow = "{:<16}{:<18}{:>14}{:>18}\n";
@@ -48,8 +48,7 @@ void add_summary(CLI::App& program) {
       "summary", "List a model's layers, with their shapes, parameters and FLOPs for one photo");
   verb.add_option("MODEL", flags->model, "The network, such as asl-cnn")->required();
   verb.add_option("--class-count", flags->classes, "By default as published")->check(CLI::Range(1, 1'000'000));
-  verb.add_option("--width", flags->width, "MobileNet's width multiplier, such as 0.25");
-  add_size_flag(verb, flags->size);
+  flags->network.add_to(verb);
   add_json_flag(verb, flags->json);
   verb.callback([flags] { run(*flags); });
 }

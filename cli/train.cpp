@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <sstream>
 
 #include "cli/console.hpp"
 #include "cli/verbs.hpp"
@@ -12,14 +13,22 @@ namespace signet::cli {
 namespace {
 
 struct TrainFlags {
-  std::string model, out, split;
-  std::optional<int> size;
+  std::string model, weights, out, split;
+  NetworkFlags network;
   std::optional<std::size_t> photo_mebibytes;
   tasks::TrainingJob job;
   // The recipe's defaults come with the model, which is known only once all flags are read.
   std::vector<std::function<void(TrainingRecipe&)>> changes;
   ComputeFlags compute;
 };
+
+Phase parse_phase(const std::string& text) {
+  std::istringstream fields(text);
+  Phase phase;
+  const bool has_numbers = fields >> phase.epochs && fields.get() == ',' && fields >> phase.rate;
+  if (has_numbers && (fields.eof() || (fields.get() == ',' && std::getline(fields, phase.freeze)))) return phase;
+  throw CLI::ValidationError("--phase", "'" + text + "' is not EPOCHS,RATE or EPOCHS,RATE,FREEZE");
+}
 
 class RecipeFlags {
  public:
@@ -32,12 +41,34 @@ class RecipeFlags {
     const auto change = [&changes = changes_, field](const Value& value) {
       changes.emplace_back([=](TrainingRecipe& recipe) { std::invoke(field, recipe) = value; });
     };
-    return verb_.add_option_function<Value>(name, change, help)->group("Recipe (by default the model's own)");
+    return verb_.add_option_function<Value>(name, change, help)->group(kGroup);
   }
 
   template <class Value>
   void add(const char* name, Value Augmentation::* field, const char* help) {
     add(name, [field](TrainingRecipe& recipe) -> Value& { return recipe.augmentation.*field; }, help);
+  }
+
+  // These leave only the recipe's last phase, so that --epochs is the length of the whole run.
+  template <class Value>
+  void add(const char* name, Value Phase::* field, const char* help) {
+    const auto of_only_phase = [field](TrainingRecipe& recipe) -> Value& {
+      recipe.phases.erase(recipe.phases.begin(), recipe.phases.end() - 1);
+      return recipe.phases.back().*field;
+    };
+    add(name, of_only_phase, help);
+  }
+
+  CLI::Option* add_phases(const char* name, const char* help) {
+    const auto change = [&changes = changes_](const std::vector<std::string>& texts) {
+      std::vector<Phase> phases;
+      std::ranges::transform(texts, std::back_inserter(phases), parse_phase);
+      changes.emplace_back([phases](TrainingRecipe& recipe) { recipe.phases = phases; });
+    };
+    return verb_.add_option_function<std::vector<std::string>>(name, change, help)
+        ->allow_extra_args(false)
+        ->type_name("EPOCHS,RATE[,FREEZE]")
+        ->group(kGroup);
   }
 
   template <class Enum>
@@ -51,13 +82,17 @@ class RecipeFlags {
   }
 
  private:
+  static constexpr const char* kGroup = "Recipe (by default the model's own)";
+
   CLI::App& verb_;
   std::vector<std::function<void(TrainingRecipe&)>>& changes_;
 };
 
 void run(TrainFlags& flags) {
   tasks::TrainingJob& job = flags.job;
-  job.architecture = sized_architecture(flags.model, flags.size);
+  job.architecture = architecture_named(flags.model);
+  if (!flags.weights.empty()) job.start_from(flags.weights);
+  flags.network.apply_to(job.architecture);
   for (const auto& change : flags.changes) change(job.architecture.training);
   if (!flags.split.empty()) job.split = flags.split == "random" ? io::SplitRule::kRandom : io::SplitRule::kSigner;
   if (flags.photo_mebibytes) job.photo_memory = *flags.photo_mebibytes << 20;
@@ -108,23 +143,33 @@ void add_train(CLI::App& program) {
   verb.add_option("--seed", flags->job.seed, "Decides the split, the first weights and every random choice")
       ->check(CLI::NonNegativeNumber)
       ->capture_default_str();
-  add_size_flag(verb, flags->size);
+  flags->network.add_to(verb);
+  verb.add_option("--weights", flags->weights, "Start from this model file, under a new head")->excludes("--width");
   verb.add_option("--photo-memory", flags->photo_mebibytes,
                   "MiB for keeping photos on the device; a larger set streams")
       ->check(CLI::Range(0, 1 << 30));
   flags->compute.add_to(verb);
 
   RecipeFlags recipe(verb, *flags);
-  recipe.add("--epochs", &TrainingRecipe::epochs, "Passes over the training photos");
+  recipe.add("--epochs", &Phase::epochs, "Passes over the training photos, in a single phase");
+  recipe.add("--rate", &Phase::rate, "The learning rate at its peak, in a single phase");
+  recipe.add("--freeze", &Phase::freeze,
+             "Leave the layers up to this one as they are, in a single phase; body is all but the head");
+  recipe.add_phases("--phase", "Train in these phases, such as --phase 3,1e-3,body --phase 17,1e-4")
+      ->excludes("--epochs", "--rate", "--freeze");
   recipe.add("--batch", &TrainingRecipe::batch, "Photos in a step");
+  recipe.add("--accumulate", &TrainingRecipe::accumulate, "Batches whose gradients make one update");
+  recipe.add("--patience", &TrainingRecipe::patience, "End a phase after so many epochs with no new best");
   recipe.add_choice("--optimizer", &TrainingRecipe::optimizer, kOptimizerNames, "How weights follow their gradients");
-  recipe.add("--rate", &TrainingRecipe::rate, "The learning rate, at its peak");
-  recipe.add_choice("--schedule", &TrainingRecipe::schedule, kRateScheduleNames, "How the rate changes over the run");
+  recipe.add_choice("--schedule", &TrainingRecipe::schedule, kRateScheduleNames, "How the rate changes over a phase");
   recipe.add("--momentum", &TrainingRecipe::momentum, "SGD's momentum, or Adam's beta1");
   recipe.add("--weight-decay", &TrainingRecipe::weight_decay, "Shrinks weights, but not biases");
   recipe.add("--flip", &Augmentation::flip, "Mirror half of the photos: on or off");
   recipe.add("--rotation", &Augmentation::rotation, "Turn photos by up to this many degrees");
   recipe.add("--zoom", &Augmentation::zoom, "Zoom in or out by up to this fraction");
+  recipe.add("--shift", &Augmentation::shift, "Move photos by up to this fraction of their size");
+  recipe.add("--brightness", &Augmentation::brightness, "Brighten or darken by up to this fraction");
+  recipe.add("--colour", &Augmentation::colour, "Change each of red, green and blue by up to this fraction");
   recipe.add("--noise", &Augmentation::noise, "Gaussian noise, in levels of 255");
   verb.callback([flags] { run(*flags); });
 }

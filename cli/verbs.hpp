@@ -36,11 +36,17 @@ struct ComputeFlags {
   Device open() const;
 };
 
+// The flags that change the size of a network.
+struct NetworkFlags {
+  std::optional<int> size;
+  std::optional<double> width;
+
+  void add_to(CLI::App& verb);
+  void apply_to(Architecture& architecture) const;
+};
+
 void add_json_flag(CLI::App& verb, bool& json);
 void add_data_flags(CLI::App& verb, tasks::DataChoice& choice);
-void add_size_flag(CLI::App& verb, std::optional<int>& size);
-// The architecture of this name, for square photos of this size if one is given.
-Architecture sized_architecture(const std::string& name, std::optional<int> size);
 
 Json to_json(const tasks::TrainingResult& result, const Device& device);
 void print(const tasks::TrainingResult& result);

@@ -34,9 +34,14 @@ void Optimizer::set_rate(float rate) {
 
 std::vector<Update> Optimizer::minimize(const Tensor& loss, const std::vector<Variable>& weights,
                                         std::vector<Update> others) {
-  const std::vector<Tensor> gradients = grad(loss, weights);
-  append(others, std::visit([&](const auto& settings) { return step(settings, weights, gradients); }, settings_));
+  append(others, step(weights, grad(loss, weights)));
   return others;
+}
+
+std::vector<Update> Optimizer::step(const std::vector<Variable>& weights, const std::vector<Tensor>& gradients) {
+  if (gradients.size() != weights.size())
+    throw std::invalid_argument("an optimizer needs one gradient for each weight");
+  return std::visit([&](const auto& settings) { return step_by(settings, weights, gradients); }, settings_);
 }
 
 const std::vector<Variable>& Optimizer::state_of(const Variable& weight, int moments) {
@@ -46,8 +51,8 @@ const std::vector<Variable>& Optimizer::state_of(const Variable& weight, int mom
   return state;
 }
 
-std::vector<Update> Optimizer::step(const AdamSettings& settings, const std::vector<Variable>& weights,
-                                    const std::vector<Tensor>& gradients) {
+std::vector<Update> Optimizer::step_by(const AdamSettings& settings, const std::vector<Variable>& weights,
+                                       const std::vector<Tensor>& gradients) {
   const Tensor mean_filled = mean_filled_ * settings.beta1 + (1 - settings.beta1);
   const Tensor square_filled = square_filled_ * settings.beta2 + (1 - settings.beta2);
   const Tensor correction = sqrt(square_filled) / mean_filled;
@@ -59,8 +64,8 @@ std::vector<Update> Optimizer::step(const AdamSettings& settings, const std::vec
   return updates;
 }
 
-std::vector<Update> Optimizer::step(const SgdSettings& settings, const std::vector<Variable>& weights,
-                                    const std::vector<Tensor>& gradients) {
+std::vector<Update> Optimizer::step_by(const SgdSettings& settings, const std::vector<Variable>& weights,
+                                       const std::vector<Tensor>& gradients) {
   std::vector<Update> updates;
   for (std::size_t i = 0; i < weights.size(); ++i) {
     append(updates, sgd_step(state_of(weights[i], 1), gradients[i], rate_, for_weight(settings, weights[i])));

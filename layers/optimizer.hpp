@@ -24,13 +24,16 @@ class Optimizer {
   std::vector<Update> minimize(const Tensor& loss, const std::vector<Variable>& weights,
                                std::vector<Update> others = {});
 
+  // The same for gradients that are already at hand.
+  std::vector<Update> step(const std::vector<Variable>& weights, const std::vector<Tensor>& gradients);
+
  private:
   // The weight, and `moments` Variables of its shape that start as zeros.
   const std::vector<Variable>& state_of(const Variable& weight, int moments);
-  std::vector<Update> step(const AdamSettings& settings, const std::vector<Variable>& weights,
-                           const std::vector<Tensor>& gradients);
-  std::vector<Update> step(const SgdSettings& settings, const std::vector<Variable>& weights,
-                           const std::vector<Tensor>& gradients);
+  std::vector<Update> step_by(const AdamSettings& settings, const std::vector<Variable>& weights,
+                              const std::vector<Tensor>& gradients);
+  std::vector<Update> step_by(const SgdSettings& settings, const std::vector<Variable>& weights,
+                              const std::vector<Tensor>& gradients);
 
   OptimizerSettings settings_;
   float rate_value_;

@@ -8,6 +8,18 @@
 
 namespace signet {
 
+int TrainingRecipe::epochs() const {
+  int total = 0;
+  for (const Phase& phase : phases) total += phase.epochs;
+  return total;
+}
+
+TrainingRecipe cautious_fine_tuning() {
+  return {.phases = {{.epochs = 3, .rate = 1e-3F, .freeze = kWholeBody}, {.epochs = 7, .rate = 1e-4F}},
+          .schedule = RateSchedule::kOneCycle,
+          .augmentation = {.flip = true, .rotation = 17, .zoom = 0.2F}};
+}
+
 std::span<const Architecture> architectures() {
   static const std::array all{asl_cnn(), vgg16(), mobilenet(), sequential()};
   return all;

@@ -42,16 +42,31 @@ struct InputRecipe {
 enum class OptimizerKind : std::uint8_t { kAdam, kSgd };
 inline constexpr std::array kOptimizerNames{"adam", "sgd"};
 
-struct TrainingRecipe {
+// A stretch of training with an optimizer and a schedule of its own.
+struct Phase {
   int epochs = 10;
-  int batch = 32;
-  OptimizerKind optimizer = OptimizerKind::kAdam;
   float rate = 1e-3F;  // the peak of the schedule
+  // The last of the layers, from the first on, that stay as they are. kWholeBody is all but the head.
+  std::string freeze;
+};
+inline constexpr const char* kWholeBody = "body";
+
+struct TrainingRecipe {
+  std::vector<Phase> phases{Phase{}};
+  int batch = 32;
+  int accumulate = 1;  // how many batches' gradients go into one step of the optimizer
+  int patience = 0;    // if not 0, a phase ends after so many epochs with no new best on validation
+  OptimizerKind optimizer = OptimizerKind::kAdam;
   RateSchedule schedule = RateSchedule::kConstant;
   float momentum = 0.9F;  // for Adam, beta1
   float weight_decay = 0;
   Augmentation augmentation;
+
+  int epochs() const;
 };
+
+// First the new layers alone, so that their large early gradients do not wreck the others, and then all, gently.
+TrainingRecipe cautious_fine_tuning();
 
 // What sets one network of a family apart from the others. Each is empty unless the family has it.
 struct NetworkSettings {
@@ -65,6 +80,7 @@ struct Architecture {
   int published_classes;
   InputRecipe input;
   TrainingRecipe training;
+  TrainingRecipe fine_tuning = cautious_fine_tuning();  // takes the place of `training` when starting from weights
   NetworkSettings settings;
   // From a batch of prepared photos to [batch, features].
   Tensor (*body)(Layers& layers, Tensor x, const NetworkSettings& settings);

@@ -24,10 +24,9 @@ Architecture asl_cnn() {
   return {.name = "asl-cnn",
           .published_classes = 13,
           .input = {.width = 200, .height = 200, .colours = Colours::in_range(0, 1)},
-          .training = {.epochs = 10,
+          .training = {.phases = {{.epochs = 10, .rate = 1e-3F}},
                        .batch = 32,
                        .optimizer = OptimizerKind::kAdam,
-                       .rate = 1e-3F,
                        .augmentation = {.flip = true, .rotation = 36, .zoom = 0.1F, .noise = 2.5F}},
           .body = body,
           .head = "logits"};

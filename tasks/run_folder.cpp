@@ -29,9 +29,14 @@ double shortest(float value) { return std::stod(fmt::format("{}", value)); }
 Json settings_of(const TrainingJob& job, const Device& device, const io::DataSet& data, const std::string& split) {
   const TrainingRecipe& recipe = job.architecture.training;
   const Augmentation& augmentation = recipe.augmentation;
+  Json phases;
+  for (const auto& [epochs, rate, freeze] : recipe.phases)
+    phases.push_back({{"epochs", epochs}, {"rate", shortest(rate)}, {"freeze", freeze}});
   return {{"signet", version()},
           {"device", device.description()},
           {"model", job.architecture.name},
+          {"width", job.architecture.settings.width ? Json(*job.architecture.settings.width) : Json()},
+          {"weights", job.weights ? Json(job.weights->path()) : Json()},
           {"size", {job.architecture.input.width, job.architecture.input.height}},
           {"data", std::vector<std::string>(job.data.sources.begin(), job.data.sources.end())},
           {"classes", data.classes},
@@ -39,16 +44,20 @@ Json settings_of(const TrainingJob& job, const Device& device, const io::DataSet
           {"balance", job.balance},
           {"split", split},
           {"seed", job.seed},
-          {"epochs", recipe.epochs},
+          {"phases", phases},
           {"batch", recipe.batch},
+          {"accumulate", recipe.accumulate},
+          {"patience", recipe.patience},
           {"optimizer", kOptimizerNames.at(static_cast<std::size_t>(recipe.optimizer))},
-          {"rate", shortest(recipe.rate)},
           {"schedule", kRateScheduleNames.at(static_cast<std::size_t>(recipe.schedule))},
           {"momentum", shortest(recipe.momentum)},
           {"weight_decay", shortest(recipe.weight_decay)},
           {"flip", augmentation.flip},
           {"rotation", shortest(augmentation.rotation)},
           {"zoom", shortest(augmentation.zoom)},
+          {"shift", shortest(augmentation.shift)},
+          {"brightness", shortest(augmentation.brightness)},
+          {"colour", shortest(augmentation.colour)},
           {"noise", shortest(augmentation.noise)},
           {"notes", data.notes}};
 }

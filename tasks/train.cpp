@@ -1,23 +1,24 @@
 #include "tasks/train.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <unordered_map>
 
-#include "io/names.hpp"
-#include "io/selection.hpp"
+#include "io/file.hpp"
 #include "io/shuffle.hpp"
 #include "tasks/evaluate.hpp"
-#include "tasks/photo_store.hpp"
 #include "tasks/run_folder.hpp"
+#include "tasks/training_data.hpp"
 #include "tasks/training_step.hpp"
 
 namespace signet::tasks {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+
+constexpr std::uint64_t kShuffleStreams = std::uint64_t{1} << 32;  // clear of those that split the data
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
@@ -27,145 +28,169 @@ void check_recipe(const TrainingRecipe& recipe) {
     throw std::invalid_argument(
         fmt::format("the {} must be at least {} and below {}, not {:g}", setting, least, below, value));
   };
-  require("number of epochs", recipe.epochs, 1, 1e6);
+  require("number of phases", static_cast<double>(recipe.phases.size()), 1, 1e3);
+  for (const Phase& phase : recipe.phases) {
+    require("number of epochs", phase.epochs, 1, 1e6);
+    require("learning rate", phase.rate, 0, 1e6);
+  }
   require("batch", recipe.batch, 1, 1e6);
-  require("learning rate", recipe.rate, 0, 1e6);
+  require("number of batches to accumulate", recipe.accumulate, 1, 1e6);
+  require("patience", recipe.patience, 0, 1e6);
   require("momentum", recipe.momentum, 0, 1);
   require("weight decay", recipe.weight_decay, 0, 1e6);
   require("rotation", recipe.augmentation.rotation, 0, 360);
   require("zoom", recipe.augmentation.zoom, 0, 1);
+  require("shift", recipe.augmentation.shift, 0, 1);
+  require("change of brightness", recipe.augmentation.brightness, 0, 1);
+  require("change of colour", recipe.augmentation.colour, 0, 1);
   require("noise", recipe.augmentation.noise, 0, 256);
-}
-
-// The photos of a run, read, balanced and split. Files are named by their positions in the store.
-struct TrainingData {
-  io::DataSet set;
-  PhotoStore store;
-  std::string split;
-  std::vector<int> train, val;
-  std::vector<std::int32_t> labels;
-};
-
-TrainingData prepare(const TrainingJob& job, const Device& device, Observer& observer) {
-  io::DataSet set = index_chosen(job.data);
-  const std::vector<std::filesystem::path> files = paths_of(set);
-  const std::size_t memory =
-      job.photo_memory.value_or(device.is_gpu() ? device.free_bytes() / 4 : std::size_t{2} << 30);
-  PhotoStore store(device, files, job.architecture.input, job.architecture.training.batch, memory);
-
-  const std::vector<io::Problem> problems = store.read_all(observer);
-  if (!problems.empty() && (!job.data.skip_bad || problems.size() == files.size())) throw UnreadablePhotos(problems);
-  std::vector<std::size_t> unreadable;
-  for (const auto& [index, message] : problems) {
-    unreadable.push_back(index);
-    set.notes.push_back("Skipped " + message);
-  }
-  io::drop_samples(set, unreadable);
-  if (set.classes.size() < 2)
-    throw std::runtime_error("training needs at least two classes, and the data has only " + io::some_of(set.classes));
-  if (job.balance) io::balance(set, job.seed);
-  std::string split = io::split(set, {job.split, job.val_signers, job.seed});
-
-  std::unordered_map<std::string, int> position;
-  for (int i = 0; i < std::ssize(files); ++i) position[files[i]] = i;
-  TrainingData data{
-      std::move(set), std::move(store), std::move(split), {}, {}, std::vector<std::int32_t>(files.size())};
-  for (const io::Sample& sample : data.set.samples) {
-    const int file = position.at(sample.path);
-    data.labels[file] = sample.label;
-    if (sample.part == io::Part::kTrain) data.train.push_back(file);
-    if (sample.part == io::Part::kVal) data.val.push_back(file);
-  }
-  return data;
 }
 
 class Trainer {
  public:
-  Trainer(const TrainingJob& job, TrainingData& data, const Device& device)
+  Trainer(const TrainingJob& job, TrainingData& data, const Device& device, Observer& observer)
       : recipe_(job.architecture.training),
         seed_(job.seed),
         data_(data),
+        observer_(observer),
         model_(job.architecture, data.set.classes, job.architecture.input, device, job.seed),
-        step_(model_, recipe_, data.store.photos()),
-        predictor_(model_, data.store.photos()) {
+        predictor_(model_, data.store.photos()),
+        all_photos_(std::ssize(data.train) * recipe_.epochs()) {
+    if (job.weights) {
+      new_layers_ = job.weights->load_body(model_);
+      observer.note(fmt::format("Starting from {}, with new weights for {}", job.weights->path().string(),
+                                fmt::join(new_layers_, ", ")));
+    }
     // A run that cannot fit in memory stops here, before it has made a folder.
-    step_.program(static_cast<int>(std::min<Index>(recipe_.batch, std::ssize(data.train))));
-    predictor_.program(static_cast<int>(std::min<Index>(recipe_.batch, std::ssize(data.val))));
+    const auto largest_batch = [&](const auto& files) {
+      return static_cast<int>(std::min<Index>(recipe_.batch, std::ssize(files)));
+    };
+    predictor_.program(largest_batch(data.val));
+    for (const Phase& phase : recipe_.phases) {
+      freeze(phase.freeze);
+      TrainingStep(model_, recipe_, data.store.photos()).program(largest_batch(data.train));
+    }
   }
 
-  const Model& model() const { return model_; }
+  void run_phase(const Phase& phase, RunFolder& folder) {
+    freeze(phase.freeze);
+    TrainingStep step(model_, recipe_, data_.store.photos());
+    const int epochs_before = folder.result().last.epoch;
+    for (int done = 0; done < phase.epochs; ++done) {
+      const int epoch = epochs_before + done + 1;
+      const EpochMetrics metrics = run_epoch(step, epoch, [&](double share_of_epoch) {
+        return phase.rate * rate_factor(recipe_.schedule, (done + share_of_epoch) / phase.epochs);
+      });
+      folder.add_epoch(metrics, model_);
+      observer_.epoch(metrics, static_cast<int>(all_photos_ / std::ssize(data_.train)));
 
-  EpochMetrics run_epoch(int epoch, Observer& observer) {
+      const int fruitless = epoch - std::max(folder.result().best.epoch, epochs_before);
+      if (recipe_.patience > 0 && fruitless >= recipe_.patience && done + 1 < phase.epochs) {
+        observer_.note(fmt::format("Stopping early, as epoch {} is still the best", folder.result().best.epoch));
+        all_photos_ -= (phase.epochs - done - 1) * std::ssize(data_.train);
+        return;
+      }
+    }
+  }
+
+ private:
+  // Layers that the starting weights lack are random, and so are never frozen.
+  void freeze(const std::string& last) {
+    Parameters& parameters = model_.parameters();
+    parameters.unfreeze_all();
+    if (last.empty()) return;
+    const std::span body(parameters.layers().begin(), parameters.layers().end() - 1);
+    if (last != kWholeBody && std::ranges::count(body, last) == 0) {
+      throw std::invalid_argument(
+          fmt::format("cannot freeze up to '{}': give {}, or one of {}", last, kWholeBody, fmt::join(body, ", ")));
+    }
+    for (const std::string& layer : body) {
+      if (std::ranges::count(new_layers_, layer) == 0) parameters.freeze(layer);
+      if (layer == last) break;
+    }
+  }
+
+  EpochMetrics run_epoch(TrainingStep& step, int epoch, const std::function<float(double)>& rate_at) {
     const Clock::time_point start = Clock::now();
-    const Index photos = std::ssize(data_.train);
-    const Index all_photos = photos * recipe_.epochs;
-    Index done = photos * (epoch - 1);
     std::vector<int> order = data_.train;
     io::Random random(seed_, kShuffleStreams + epoch);
     io::shuffle(order, random);
 
+    const Index photos = std::ssize(order);
+    Index done = 0;
     float rate = 0;
     std::vector<std::int32_t> labels;
-    data_.store.for_each_batch(order, [&](const PhotoBatch& batch) {
-      if (!batch.problems.empty()) throw UnreadablePhotos(batch.problems);
+    for_each_batch(order, [&](const PhotoBatch& batch) {
+      observer_.progress("training", photos * (epoch - 1) + done, all_photos_);
       labels.clear();
       for (const int file : batch.files) labels.push_back(data_.labels[file]);
-      rate = recipe_.rate * rate_factor(recipe_.schedule, static_cast<double>(done) / static_cast<double>(all_photos));
-      observer.progress("training", done, all_photos);
-      step_.run(batch.picks, labels, rate);
+      rate = rate_at(static_cast<double>(done) / photos);
+      step.run(batch.picks, labels, rate);
       done += std::ssize(labels);
     });
-    const auto [loss, correct] = step_.take_totals();
+    step.apply_accumulated();
+    const auto [loss, correct] = step.take_totals();
     const Score val = validate();
     if (!std::isfinite(loss + val.loss())) {
       throw std::runtime_error(fmt::format(
           "training diverged in epoch {}, as the loss is no longer finite; try a lower learning rate", epoch));
     }
-    observer.progress("training", done, all_photos);
+    observer_.progress("training", photos * epoch, all_photos_);
     return {epoch, loss / photos, correct / photos, val.loss(), val.accuracy(), rate, seconds_since(start)};
   }
 
- private:
-  static constexpr std::uint64_t kShuffleStreams = std::uint64_t{1} << 32;  // clear of those that split the data
-
   Score validate() {
     Score score;
-    data_.store.for_each_batch(data_.val, [&](const PhotoBatch& batch) {
-      if (!batch.problems.empty()) throw UnreadablePhotos(batch.problems);
+    for_each_batch(data_.val, [&](const PhotoBatch& batch) {
       const std::vector<Prediction> predictions = predictor_.predict(batch.picks);
       for (std::size_t i = 0; i < predictions.size(); ++i) score.add(predictions[i], data_.labels[batch.files[i]]);
     });
     return score;
   }
 
+  // Every photo was readable at the start, but a set that streams can be changed under the run.
+  void for_each_batch(std::span<const int> order, const std::function<void(const PhotoBatch&)>& visit) {
+    data_.store.for_each_batch(order, [&](const PhotoBatch& batch) {
+      if (!batch.problems.empty()) throw std::runtime_error(batch.problems.front().message);
+      visit(batch);
+    });
+  }
+
   TrainingRecipe recipe_;
   std::uint64_t seed_;
   TrainingData& data_;
+  Observer& observer_;
   Model model_;
-  TrainingStep step_;
   Predictor predictor_;
+  std::vector<std::string> new_layers_;
+  Index all_photos_;  // that the whole run will train on
 };
 
 }  // namespace
+
+void TrainingJob::start_from(const std::filesystem::path& model_file) {
+  weights = std::make_shared<const weights::ModelFile>(model_file);
+  if (weights->architecture().name != architecture.name) {
+    throw io::FileError(model_file, fmt::format("holds {}, not {}", weights->architecture().name, architecture.name));
+  }
+  architecture = weights->architecture();
+  architecture.training = architecture.fine_tuning;
+}
 
 TrainingResult train(const TrainingJob& job, const Device& device, Observer& observer) {
   const Clock::time_point start = Clock::now();
   check_recipe(job.architecture.training);
   check_unused(job.out);
-  TrainingData data = prepare(job, device, observer);
+  TrainingData data = prepare_data(job, device, observer);
   for (const std::string& note : data.set.notes) observer.note(note);
   observer.note(fmt::format("{} classes, {} photos for training and {} for validation, split {}",
                             data.set.classes.size(), data.train.size(), data.val.size(), data.split));
   if (!data.store.holds_all()) observer.note("The photos exceed their share of memory, so each epoch reads them again");
 
-  Trainer trainer(job, data, device);
+  Trainer trainer(job, data, device, observer);
   RunFolder folder(job, device, data.set, data.split);
   try {
-    for (int epoch = 1; epoch <= job.architecture.training.epochs; ++epoch) {
-      const EpochMetrics metrics = trainer.run_epoch(epoch, observer);
-      folder.add_epoch(metrics, trainer.model());
-      observer.epoch(metrics, job.architecture.training.epochs);
-    }
+    for (const Phase& phase : job.architecture.training.phases) trainer.run_phase(phase, folder);
   } catch (...) {
     folder.write();  // the epochs before the failure are not lost
     throw;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "models/architecture.hpp"
 #include "tasks/data_choice.hpp"
 #include "tasks/observer.hpp"
+#include "weights/model_file.hpp"
 
 namespace signet::tasks {
 
@@ -23,6 +25,11 @@ struct TrainingJob {
   std::filesystem::path out;  // by default a new folder under runs/
   // The most that the photos may take on the device. By default a quarter of a GPU's free memory, or 2 GiB.
   std::optional<std::size_t> photo_memory;
+  std::shared_ptr<const weights::ModelFile> weights;  // without them, training starts from random ones
+
+  // Transfer learning: starts from this model file under a new head. The architecture takes the file's settings and
+  // input recipe, and its own recipe for fine-tuning, so change any of those afterwards.
+  void start_from(const std::filesystem::path& model_file);
 };
 
 struct TrainingResult {

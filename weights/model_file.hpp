@@ -40,6 +40,7 @@ class ModelFile {
   // Checks that the file holds exactly the weights that its architecture needs.
   explicit ModelFile(const std::filesystem::path& path);
 
+  const std::filesystem::path& path() const { return path_; }
   // With the file's settings and input recipe.
   const Architecture& architecture() const { return description_.architecture; }
   // None if the file has no head.

@@ -1,0 +1,122 @@
+// The program as a user runs it: exit statuses, and what goes to which stream.
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "tests/support/files.hpp"
+
+namespace signet::testing {
+namespace {
+
+using nlohmann::json;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+struct Outcome {
+  int status;
+  std::string out, err;
+
+  json parsed() const { return json::parse(out); }
+};
+
+class Program : public ::testing::Test {
+ protected:
+  Outcome signet(const std::string& arguments) const {
+    const std::string command =
+        fmt::format("cd '{}' && '{}' {} >out 2>err", folder.path().string(), SIGNET_PROGRAM, arguments);
+    const int status = std::system(command.c_str());
+    return {WEXITSTATUS(status), contents(folder / "out"), contents(folder / "err")};
+  }
+
+  TemporaryFolder folder;
+};
+
+TEST_F(Program, SummaryCountsThePapersParameters) {
+  EXPECT_EQ(signet("summary asl-cnn --json").parsed()["parameters"], 5'145'389);
+  EXPECT_THAT(signet("summary asl-cnn").out, HasSubstr("5,145,389"));
+}
+
+TEST_F(Program, DoctorNamesTheDevice) {
+  const Outcome doctor = signet("doctor --device cpu --json");
+  EXPECT_EQ(doctor.status, 0);
+  EXPECT_EQ(doctor.parsed()["device"], "cpu");
+}
+
+TEST_F(Program, AWrongCallExitsWith2AndAFailureWith1) {
+  const std::vector<std::tuple<const char*, int, const char*>> calls{
+      {"", 2, "Usage"},
+      {"fly", 2, "fly"},
+      {"summary resnet", 2, "the models are: asl-cnn"},
+      {"summary asl-cnn --size 4", 2, "asl-cnn cannot take 4x4 photos"},
+      {"train asl-cnn", 2, "DATA is required"},
+      {"train asl-cnn nowhere --batch 0", 2, "the batch must be at least 1"},
+      {"train asl-cnn nowhere --optimizer lion", 2, "lion"},
+      {"train asl-cnn nowhere --device tpu", 2, "unknown device 'tpu'"},
+      {"train asl-cnn nowhere --phase 3", 2, "'3' is not EPOCHS,RATE"},
+      {"predict model.safetensors --features a.jpg b.jpg", 2, "a.jpg does not end in .npy"},
+      {"train asl-cnn nowhere", 1, "nowhere"},
+      {"doctor --device cuda:99", 1, "signet: "},
+      {"predict absent.safetensors photo.jpg", 1, "absent.safetensors"},
+  };
+  for (const auto& [arguments, status, message] : calls) {
+    const Outcome outcome = signet(arguments);
+    EXPECT_EQ(outcome.status, status) << arguments;
+    EXPECT_THAT(outcome.err, HasSubstr(message)) << arguments;
+    EXPECT_EQ(outcome.out, "") << arguments;
+  }
+  EXPECT_FALSE(std::filesystem::exists(folder / "runs"));
+}
+
+TEST_F(Program, TheDemoLearnsAndItsFilesServeTheOtherVerbs) {
+  const Outcome demo = signet("demo --json");
+  ASSERT_EQ(demo.status, 0) << demo.err;
+  EXPECT_THAT(demo.err, HasSubstr("synthetic"));
+  EXPECT_THAT(demo.err, Not(HasSubstr("\r")));  // no bar in a pipe
+  EXPECT_GT(demo.parsed()["val_accuracy"], 0.8);
+  const std::string model = demo.parsed()["model_file"];
+
+  const json scores = signet("eval " + model + " runs/demo-1/unseen --json").parsed();
+  EXPECT_EQ(scores["accuracy"], demo.parsed()["unseen_accuracy"]);
+  EXPECT_EQ(scores["classes"].size(), 6);
+
+  folder.write("empty.jpg", "");
+  const Outcome predicted =
+      signet("predict " + model + " empty.jpg runs/demo-1/unseen/fist --json --features f.npy --probabilities p.npy");
+  EXPECT_EQ(predicted.status, 1);
+  EXPECT_THAT(predicted.err, HasSubstr("empty.jpg"));
+  int fists = 0;
+  std::istringstream lines(predicted.out);
+  for (std::string line; std::getline(lines, line);) fists += json::parse(line).value("label", "") == "fist" ? 1 : 0;
+  EXPECT_EQ(fists, scores["classes"][1]["correct"]);
+  EXPECT_THAT(contents(folder / "f.npy"), HasSubstr(" 21, 128)"));
+  const std::string array = contents(folder / "p.npy");
+  std::array<std::array<float, 6>, 21> rows{};
+  std::memcpy(rows.data(), &array.at(array.size() - sizeof rows), sizeof rows);
+  EXPECT_TRUE(std::isnan(rows[0][0]));  // which keeps the rows in step with the lines
+  EXPECT_EQ(std::ranges::count_if(rows, [](const auto& row) { return row[1] == std::ranges::max(row); }), fists);
+
+  const Outcome trained =
+      signet("train asl-cnn runs/demo-1/unseen --classes FIST,open --weights " + model +
+             " --phase 1,1e-2,body --phase 1,1e-3 --optimizer sgd --schedule one-cycle --flip off --json");
+  ASSERT_EQ(trained.status, 0) << trained.err;
+  const json settings = json::parse(contents(folder / "runs/asl-cnn-1/settings.json"));
+  EXPECT_EQ(settings["classes"], json({"fist", "open"}));
+  EXPECT_EQ(settings["optimizer"], "sgd");
+  EXPECT_EQ(settings["schedule"], "one-cycle");
+  EXPECT_EQ(settings["flip"], false);
+  EXPECT_EQ(settings["size"], json({64, 64}));
+  EXPECT_EQ(settings["phases"][0], json({{"epochs", 1}, {"rate", 0.01}, {"freeze", "body"}}));
+  EXPECT_EQ(settings["phases"][1], json({{"epochs", 1}, {"rate", 0.001}, {"freeze", ""}}));
+}
+
+}  // namespace
+}  // namespace signet::testing
