@@ -4,7 +4,7 @@ find_package(CLI11 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(signet-bench ${sources})
 signet_headers(signet-bench PRIVATE bench)
-target_link_libraries(signet-bench PRIVATE signet_reference signet_gpu benchmark::benchmark CLI11::CLI11)
+target_link_libraries(signet-bench PRIVATE signet_reference signet::signet benchmark::benchmark CLI11::CLI11)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0) # only parses flags, and compiles much faster
 
 if(SIGNET_HAS_CUDA)

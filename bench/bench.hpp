@@ -2,12 +2,14 @@
 // function that main() calls.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "engine/device.hpp"
 #include "kernels/device.hpp"
 
 namespace signet::bench {
@@ -21,6 +23,11 @@ struct Options {
   bool pooled = false;
 };
 
+template <class T>
+bool is_chosen(const std::vector<T>& chosen, const T& item) {
+  return chosen.empty() || std::ranges::find(chosen, item) != chosen.end();
+}
+
 struct Result {
   double seconds = 0;
   std::map<std::string, double> columns;
@@ -32,6 +39,7 @@ struct Result {
 void add_benchmark(const std::string& name, std::function<Result()> measure);
 
 // The device and the options last until all benchmarks have run.
+void add_steps(const Device& device, const Options& options);
 void add_convolutions(kernels::Device& device, const Options& options);
 
 }  // namespace signet::bench

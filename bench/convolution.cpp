@@ -90,7 +90,7 @@ std::vector<Network> networks() {
   };
 }
 
-Result time_signet(Device& device, const ConvShape& shape, const ConvVariant& variant) {
+Result time_signet(kernels::Device& device, const ConvShape& shape, const ConvVariant& variant) {
   if (variant.pooled && !device.fuses_pooling(variant.pass, shape, variant.operands)) {
     throw std::runtime_error("no kernel fuses pooling with this pass of this shape");
   }
@@ -113,7 +113,7 @@ Result time_signet(Device& device, const ConvShape& shape, const ConvVariant& va
 }
 
 // A pooled row counts the flops of the plain convolution, and faces cuDNN's plain convolution.
-Result measure(Device& device, const ConvShape& shape, const ConvVariant& variant) {
+Result measure(kernels::Device& device, const ConvShape& shape, const ConvVariant& variant) {
   Result result = time_signet(device, shape, variant);
   if (device.info().tier == Tier::kCpu) return result;
   const RivalTime rival = time_cudnn(device, shape, variant.pass, variant.operands);
@@ -125,13 +125,8 @@ Result measure(Device& device, const ConvShape& shape, const ConvVariant& varian
   return result;
 }
 
-template <class T>
-bool is_chosen(const std::vector<T>& chosen, const T& item) {
-  return chosen.empty() || std::ranges::find(chosen, item) != chosen.end();
-}
-
-void add_pass(Device& device, const Options& options, const std::string& name, const ConvShape& shape, ConvPass pass,
-              bool pooled) {
+void add_pass(kernels::Device& device, const Options& options, const std::string& name, const ConvShape& shape,
+              ConvPass pass, bool pooled) {
   if (!is_chosen(options.passes, pass)) return;
   const ConvVariant variant{.pass = pass,
                             .operands = options.precision,
@@ -143,7 +138,7 @@ void add_pass(Device& device, const Options& options, const std::string& name, c
                 [&device, shape, variant] { return measure(device, shape, variant); });
 }
 
-void add_network(Device& device, const Options& options, const Network& network) {
+void add_network(kernels::Device& device, const Options& options, const Network& network) {
   for (const Layer& layer : network.layers) {
     const std::string name = fmt::format("{}/{}", network.name, layer.name);
     ConvShape shape = layer.shape;
@@ -160,7 +155,7 @@ void add_network(Device& device, const Options& options, const Network& network)
 
 }  // namespace
 
-void add_convolutions(Device& device, const Options& options) {
+void add_convolutions(kernels::Device& device, const Options& options) {
   if (options.convolution) {
     for (const ConvPass pass : kConvPasses) {
       add_pass(device, options, "convolution", *options.convolution, pass, options.pooled);

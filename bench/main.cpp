@@ -79,19 +79,11 @@ CLI::Option* add_choice(CLI::App& app, const char* name, const std::map<std::str
   return app.add_option_function<std::vector<std::string>>(name, take_all, help)->check(CLI::IsMember(choices));
 }
 
-std::unique_ptr<Device> open_device(const std::string& name, Tier tier) {
-  if (name == "cpu" || (name == "auto" && survey_cuda().devices.empty())) return open_cpu();
-  if (name == "cuda" || name == "auto") return open_cuda(0, tier);
-  int index = 0;
-  if (name.starts_with("cuda:") && CLI::detail::lexical_cast(name.substr(5), index)) return open_cuda(index, tier);
-  throw CLI::ValidationError("--device", name + " is not auto, cpu, cuda or cuda:N");
-}
-
 int run(CLI::App& app, int argc, char** argv) {
   using testing::name_of;
   Options options;
   std::string device_name = "auto";
-  std::optional<DType> precision;
+  std::optional<Precision> precision;
   Tier tier = Tier::kHopper;
   std::map<std::string, Tier> tiers;
   for (const Tier each : {Tier::kPlainCuda, Tier::kTensorCore, Tier::kHopper}) tiers.emplace(name_of(each), each);
@@ -99,8 +91,8 @@ int run(CLI::App& app, int argc, char** argv) {
   for (const ConvPass pass : testing::kConvPasses) passes.emplace(name_of(pass), pass);
 
   app.add_option("--device", device_name, "auto, cpu, cuda or cuda:N");
-  add_choice<DType>(app, "--precision", {{"fp32", DType::kFloat32}, {"bf16", DType::kBfloat16}},
-                    "Default: bf16 on a GPU, and fp32 on the CPU", [&](DType type) { precision = type; })
+  add_choice<Precision>(app, "--precision", {{"fp32", Precision::kFloat32}, {"bf16", Precision::kBfloat16}},
+                        "Default: bf16 on a GPU, and fp32 on the CPU", [&](Precision each) { precision = each; })
       ->expected(1);
   add_choice(app, "--tier", tiers, "The highest tier of kernels that a GPU may use", [&](Tier each) {
     tier = each;
@@ -108,7 +100,7 @@ int run(CLI::App& app, int argc, char** argv) {
   add_choice(app, "--pass", passes, "Default: all", [&](ConvPass pass) { options.passes.push_back(pass); });
   app.add_option("--batch", options.batch, "Samples")->check(CLI::PositiveNumber);
   app.add_option("--network", options.networks, "Default: all")
-      ->check(CLI::IsMember({"asl-cnn", "vgg16", "yolo-face", "i3d"}));
+      ->check(CLI::IsMember({"asl-cnn", "vgg16", "mobilenet", "yolo-face", "i3d"}));
   const ShapeFlags shape(app);
   app.add_flag("--pooled", options.pooled, "Fuse bias, ReLU and 2x2 pooling with it")
       ->group(app.get_option("--input")->get_group())
@@ -123,17 +115,12 @@ int run(CLI::App& app, int argc, char** argv) {
   benchmark::Initialize(&count, arguments.data());
   if (benchmark::ReportUnrecognizedArguments(count, arguments.data())) return 2;
 
-  const auto device = open_device(device_name, tier);
-  const DeviceInfo& info = device->info();
-  options.precision = precision.value_or(info.tier == Tier::kCpu ? DType::kFloat32 : DType::kBfloat16);
-  if (info.tier == Tier::kCpu && options.precision != DType::kFloat32) {
-    throw CLI::ValidationError("--precision", "the CPU computes in fp32");
-  }
-  benchmark::AddCustomContext("device",
-                              fmt::format("{} ({}), tier {}", info.name, info.description, name_of(info.tier)));
-  benchmark::AddCustomContext("precision", options.precision == DType::kFloat32 ? "fp32" : "bf16");
+  const signet::Device device = signet::Device::open(device_name, precision, tier);
+  options.precision = device.precision() == Precision::kFloat32 ? DType::kFloat32 : DType::kBfloat16;
+  benchmark::AddCustomContext("device", device.description());
 
-  add_convolutions(*device, options);
+  add_steps(device, options);
+  add_convolutions(device.backend(), options);
   const bool any_ran = benchmark::RunSpecifiedBenchmarks() > 0;
   benchmark::Shutdown();
   return any_ran && !any_failed ? 0 : 1;

@@ -8,7 +8,7 @@ namespace signet::bench {
 
 using namespace kernels;
 
-double median_seconds(Device& device, const std::function<void()>& run, int rounds) {
+double median_seconds(kernels::Device& device, const std::function<void()>& run, int rounds) {
   constexpr double kRoundSeconds = 0.01;
   const auto time = [&](int runs) {
     const auto start = std::chrono::steady_clock::now();
@@ -26,7 +26,7 @@ double median_seconds(Device& device, const std::function<void()>& run, int roun
   return seconds[rounds / 2];
 }
 
-int operand_copies(const Device& device, const ConvShape& shape, DType type) {
+int operand_copies(const kernels::Device& device, const ConvShape& shape, DType type) {
   constexpr Index kBeyondCacheBytes = 200'000'000;
   constexpr Index kMostCopies = 256;
   if (device.info().tier == Tier::kCpu) return 1;

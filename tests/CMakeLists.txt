@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
+find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
@@ -33,3 +35,18 @@ signet_tests(io LIBRARIES signet_io)
 signet_tests(weights LIBRARIES signet_weights)
 signet_tests(engine EMULATED LIBRARIES signet_engine signet_io)
 signet_tests(layers EMULATED LIBRARIES signet_layers)
+signet_tests(tasks EMULATED LIBRARIES signet_tasks nlohmann_json::nlohmann_json)
+signet_tests(cli LIBRARIES nlohmann_json::nlohmann_json fmt::fmt)
+target_compile_definitions(cli_test_objects PRIVATE SIGNET_PROGRAM="$<TARGET_FILE:signet>")
+add_dependencies(cli-tests signet)
+
+# The program with the emulator as its GPU, for stepping through kernels in a debugger.
+add_executable(signet-emulated)
+target_link_libraries(signet-emulated PRIVATE signet_cli signet_tasks signet_engine signet_gpu_emulated)
+
+add_library(record_training OBJECT frameworks/record_training.cpp)
+target_link_libraries(record_training PUBLIC signet_tasks)
+add_executable(record-training)
+target_link_libraries(record-training PRIVATE record_training signet::signet)
+add_executable(record-training-emulated)
+target_link_libraries(record-training-emulated PRIVATE record_training signet_tasks signet_engine signet_gpu_emulated)

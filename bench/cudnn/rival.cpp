@@ -30,7 +30,7 @@ void check(cudaError_t status, const char* action) {
 
 class Rival {
  public:
-  Rival(Device& gpu, const ConvShape& shape, ConvPass pass, DType type)
+  Rival(kernels::Device& gpu, const ConvShape& shape, ConvPass pass, DType type)
       : gpu_(gpu), stream_(cuda::stream_of(gpu)), problem_(shape, {.pass = pass, .operands = type, .result = type}) {
     // Some plans use Winograd's or Fourier's transform, or add partial sums in bf16. Frameworks accept that.
     problem_.slack = type == DType::kFloat32 ? 0x1p-10 : 0x1p-4;
@@ -98,7 +98,7 @@ class Rival {
     return median_seconds(gpu_, launch, rounds) / std::ssize(calls);
   }
 
-  Device& gpu_;
+  kernels::Device& gpu_;
   cudaStream_t stream_;
   ConvProblem problem_;
   std::deque<ConvTrial> trials_;
@@ -108,7 +108,7 @@ class Rival {
 }  // namespace
 
 // Signet pads odd channel counts in memory, so cuDNN may have them padded too, if that is faster.
-RivalTime time_cudnn(Device& gpu, const ConvShape& shape, ConvPass pass, DType type) {
+RivalTime time_cudnn(kernels::Device& gpu, const ConvShape& shape, ConvPass pass, DType type) {
   RivalTime plain = Rival(gpu, shape, pass, type).fastest_right_plan();
   const ConvShape wider{shape.batch, natural_pitch(type, shape.in_channels), natural_pitch(type, shape.out_channels),
                         shape.window};
