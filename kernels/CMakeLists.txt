@@ -8,8 +8,8 @@ add_library(signet_kernels STATIC ${common_sources} ${cpu_sources})
 signet_headers(signet_kernels PUBLIC kernels)
 target_compile_features(signet_kernels PUBLIC cxx_std_20)
 target_compile_options(signet_kernels PRIVATE -O3)
-# Nothing here traps on floating-point exceptions. Told so, the compiler can turn a formula's branches into vector code.
-set_source_files_properties(cpu/columns.cpp cpu/items.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+# Its vectors pass through functions that are all inlined, so how they would be passed does not matter.
+set_source_files_properties(cpu/columns.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 # Vector code is compiled for AVX-512, AVX2, NEON and plain C++. SVE's vectors have no size, so cannot form arrays.
 target_compile_definitions(signet_kernels
                            PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")

@@ -9,7 +9,7 @@
 namespace signet::kernels {
 
 // Calls in which no channel meets another, so that a thread can keep to a few channels and walk down the pixels.
-// Their kernels are written once for every back end, in columns/. Their vectors of floats are aligned to 16 bytes.
+// Their kernels are written once for every back end, in columns/.
 using ColumnCall =
     std::variant<DepthwiseForward, DepthwiseDataGradient, DepthwiseWeightGradient, BatchNormForward, BatchNormGradient>;
 

@@ -13,31 +13,37 @@ namespace signet::kernels::columns {
 // float32, and widens once.
 template <class Access>
 struct Moments {
+  using Vector = typename Access::Vector;
+
   View x;
   int rows;
-  int columns = columns_for(x.channels);
+  int columns = ceil_div(x.channels, Access::kWidth);
 
-  SIGNET_HD Sums<double, 2> operator()(Rows some, int column) const {
-    const Lanes<float> pivot = Access::load(x, some.first, column, some.first < some.end);
-    Lanes<float> sum{};
-    Lanes<float> squares{};
-    int count = 0;
-    SIGNET_GPU_UNROLL(4)
-    for (int row = some.first; row < some.end; row += some.step, ++count) {
-      const Lanes<float> values = Access::load(x, row, column);
-      sum = each_lane([&](int i) { return sum[i] + (values[i] - pivot[i]); });
-      squares = each_lane([&](int i) { return squares[i] + (values[i] - pivot[i]) * (values[i] - pivot[i]); });
+  SIGNET_HD auto operator()(Rows some, int column) const {
+    const Vector first = Access::load(x, some.first, column);
+    Vector sum{};
+    Vector squares{};
+    SIGNET_UNROLL(4)
+    for (int i = 0; i < some.count; ++i) {
+      const Vector distance = Access::load(x, some[i], column) - first;
+      sum = sum + distance;
+      squares = squares + distance * distance;
     }
-    return {{each_lane([&](int i) { return double{pivot[i]} * count + sum[i]; }),
-             each_lane([&](int i) { return (double{pivot[i]} * count + 2.0 * sum[i]) * pivot[i] + squares[i]; })}};
+    const auto near = as_sums<Access::kWidth, Vector>({first, sum, squares});
+    Sums<double, 2, Access::kWidth> whole;
+    for (int lane = 0; lane < Access::kWidth; ++lane) {
+      const double pivot = near.of[0][lane];
+      whole.of[0][lane] = some.count * pivot + near.of[1][lane];
+      whole.of[1][lane] = (whole.of[0][lane] + near.of[1][lane]) * pivot + near.of[2][lane];
+    }
+    return whole;
   }
 };
 
 struct StoreStatistics {
   BatchNormForward call;
 
-  SIGNET_HD void operator()(int column, int lane, const double (&totals)[2]) const {
-    const int channel = column * kLanes + lane;
+  SIGNET_HD void operator()(int channel, const double (&totals)[2]) const {
     if (channel >= call.y.channels) return;
     const double share = 1.0 / call.norm.rows;
     const double mean = totals[0] * share;
@@ -53,24 +59,25 @@ struct StoreStatistics {
 };
 
 // The forward formula for one column, with its constants.
+template <class Access>
 struct Normalizer {
-  SIGNET_HD Normalizer(const Normalization& norm, int column)
-      : mean(load_column(norm.mean, column, norm.x.channels)),
-        inverse_deviation(load_column(norm.inverse_deviation, column, norm.x.channels)),
-        factor(load_column(norm.scale, column, norm.x.channels)),
-        shift(load_column(norm.shift, column, norm.x.channels)),
-        activation(norm.activation) {
-    factor = each_lane([&](int i) { return factor[i] * inverse_deviation[i]; });
-  }
+  using Vector = typename Access::Vector;
 
-  SIGNET_HD float y(float x, int lane) const { return activation((x - mean[lane]) * factor[lane] + shift[lane]); }
+  SIGNET_HD Normalizer(const Normalization& norm, int column)
+      : mean(Access::per_channel(norm.mean, norm.x.channels, column)),
+        inverse_deviation(Access::per_channel(norm.inverse_deviation, norm.x.channels, column)),
+        factor(Access::per_channel(norm.scale, norm.x.channels, column) * inverse_deviation),
+        shift(Access::per_channel(norm.shift, norm.x.channels, column)),
+        activation(norm.activation) {}
+
+  SIGNET_HD Vector y(const Vector& centred) const { return Access::each(centred * factor + shift, activation); }
 
   // The gradient before the activation. Computing y again costs less than reading it.
-  SIGNET_HD Lanes<float> gate(const Lanes<float>& dy, const Lanes<float>& x) const {
-    return each_lane([&](int i) { return dy[i] * activation.derivative(y(x[i], i)); });
+  SIGNET_HD Vector gate(const Vector& dy, const Vector& centred) const {
+    return gated<Access>(dy, activation, y(centred));
   }
 
-  Lanes<float> mean, inverse_deviation, factor, shift;
+  Vector mean, inverse_deviation, factor, shift;
   Activation activation;
 };
 
@@ -79,13 +86,13 @@ struct Normalize {
   Normalization norm;
   View y;
   int rows = norm.rows;
-  int columns = columns_for(y.channels);
+  int columns = ceil_div(y.channels, Access::kWidth);
 
   SIGNET_HD void operator()(Rows some, int column) const {
-    const Normalizer normalizer(norm, column);
-    for (int row = some.first; row < some.end; row += some.step) {
-      const Lanes<float> x = Access::load(norm.x, row, column);
-      Access::store(y, row, column, each_lane([&](int i) { return normalizer.y(x[i], i); }));
+    const Normalizer<Access> normalizer(norm, column);
+    SIGNET_UNROLL(4)
+    for (int i = 0; i < some.count; ++i) {
+      Access::store(y, some[i], column, normalizer.y(Access::load(norm.x, some[i], column) - normalizer.mean));
     }
   }
 };
@@ -93,30 +100,31 @@ struct Normalize {
 // The gradients of the shift and the scale.
 template <class Access>
 struct GradientSums {
+  using Vector = typename Access::Vector;
+
   BatchNormGradient call;
   int rows = call.norm.rows;
-  int columns = columns_for(call.dy.channels);
+  int columns = ceil_div(call.dy.channels, Access::kWidth);
 
-  SIGNET_HD Sums<float, 2> operator()(Rows some, int column) const {
-    const Normalizer normalizer(call.norm, column);
-    Lanes<float> sum{};
-    Lanes<float> products{};
-    SIGNET_GPU_UNROLL(2)
-    for (int row = some.first; row < some.end; row += some.step) {
-      const Lanes<float> x = Access::load(call.norm.x, row, column);
-      const Lanes<float> dy = normalizer.gate(Access::load(call.dy, row, column), x);
-      sum = each_lane([&](int i) { return sum[i] + dy[i]; });
-      products = each_lane([&](int i) { return products[i] + dy[i] * (x[i] - normalizer.mean[i]); });
+  SIGNET_HD auto operator()(Rows some, int column) const {
+    const Normalizer<Access> normalizer(call.norm, column);
+    Vector sum{};
+    Vector products{};
+    SIGNET_UNROLL(2)
+    for (int i = 0; i < some.count; ++i) {
+      const Vector centred = Access::load(call.norm.x, some[i], column) - normalizer.mean;
+      const Vector dy = normalizer.gate(Access::load(call.dy, some[i], column), centred);
+      sum = sum + dy;
+      products = products + dy * centred;
     }
-    return {{sum, each_lane([&](int i) { return products[i] * normalizer.inverse_deviation[i]; })}};
+    return as_sums<Access::kWidth, Vector>({sum, products * normalizer.inverse_deviation});
   }
 };
 
 struct StoreGradientSums {
   BatchNormGradient call;
 
-  SIGNET_HD void operator()(int column, int lane, const float (&totals)[2]) const {
-    const int channel = column * kLanes + lane;
+  SIGNET_HD void operator()(int channel, const float (&totals)[2]) const {
     if (channel >= call.dy.channels) return;
     call.dshift[channel] = totals[0];
     call.dscale[channel] = totals[1];
@@ -126,31 +134,32 @@ struct StoreGradientSums {
 // dx = a dy + b (x - mean) + c, where b and c carry what each x does to the batch's variance and mean.
 template <class Access>
 struct InputGradient {
+  using Vector = typename Access::Vector;
+
   BatchNormGradient call;
   int rows = call.norm.rows;
-  int columns = columns_for(call.dy.channels);
+  int columns = ceil_div(call.dy.channels, Access::kWidth);
   float share = 1 / static_cast<float>(rows);
 
   SIGNET_HD void operator()(Rows some, int column) const {
-    const Normalizer normalizer(call.norm, column);
-    const Lanes<float> dscale = load_column(call.dscale, column, call.dy.channels);
-    const Lanes<float> dshift = load_column(call.dshift, column, call.dy.channels);
-    const Lanes<float>& a = normalizer.factor;
-    const Lanes<float> b =
-        each_lane([&](int i) { return -a[i] * share * dscale[i] * normalizer.inverse_deviation[i]; });
-    const Lanes<float> c = each_lane([&](int i) { return -a[i] * share * dshift[i]; });
-    for (int row = some.first; row < some.end; row += some.step) {
-      const Lanes<float> x = Access::load(call.norm.x, row, column);
-      const Lanes<float> dy = normalizer.gate(Access::load(call.dy, row, column), x);
-      Access::store(call.dx, row, column,
-                    each_lane([&](int i) { return a[i] * dy[i] + (b[i] * (x[i] - normalizer.mean[i]) + c[i]); }));
+    const Normalizer<Access> normalizer(call.norm, column);
+    const Vector a = normalizer.factor;
+    const Vector per_row = Access::each(a, [&](auto factor) { return -share * factor; });
+    const Vector b =
+        per_row * Access::per_channel(call.dscale, call.dy.channels, column) * normalizer.inverse_deviation;
+    const Vector c = per_row * Access::per_channel(call.dshift, call.dy.channels, column);
+    SIGNET_UNROLL(2)
+    for (int i = 0; i < some.count; ++i) {
+      const Vector centred = Access::load(call.norm.x, some[i], column) - normalizer.mean;
+      const Vector dy = normalizer.gate(Access::load(call.dy, some[i], column), centred);
+      Access::store(call.dx, some[i], column, a * dy + (b * centred + c));
     }
   }
 };
 
 template <class Launcher>
 void launch(Launcher& launcher, const BatchNormForward& call) {
-  with_access<Launcher>({call.norm.x, call.y}, [&]<class Access>(Access) {
+  launcher.with_access({call.norm.x, call.y}, [&]<class Access>(Access) {
     launcher.sum("batch_norm_statistics", Moments<Access>{call.norm.x, call.norm.rows}, StoreStatistics{call});
     launcher.run("batch_norm", Normalize<Access>{call.norm, call.y});
   });
@@ -158,7 +167,7 @@ void launch(Launcher& launcher, const BatchNormForward& call) {
 
 template <class Launcher>
 void launch(Launcher& launcher, const BatchNormGradient& call) {
-  with_access<Launcher>({call.norm.x, call.dy, call.dx}, [&]<class Access>(Access) {
+  launcher.with_access({call.norm.x, call.dy, call.dx}, [&]<class Access>(Access) {
     launcher.sum("batch_norm_gradient_sums", GradientSums<Access>{call}, StoreGradientSums{call});
     if (call.dx) launcher.run("batch_norm_gradient", InputGradient<Access>{call});
   });

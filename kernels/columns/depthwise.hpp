@@ -1,6 +1,7 @@
 // A row of these jobs is a strip of neighbouring outputs, which share their weights and most of their inputs.
 #pragma once
 
+#include <initializer_list>
 #include <type_traits>
 
 #include "kernels/columns/job.hpp"
@@ -10,13 +11,14 @@
 
 namespace signet::kernels::columns {
 
-inline constexpr int kStrip = 4;
-
 // Cuts the outputs of a window into strips, and its filter into runs of `kRunTaps` taps that lie side by side.
-// A run of one tap suits any window. A longer one needs a stride of `kStride` and no dilation across.
+// Runs of one tap suit any window. Longer ones are the lines of a square filter, with a stride of `kStride` and no
+// dilation across.
 template <class Memory, int kRunTaps, int kStride>
 struct Strips {
   using Access = Memory;
+  using Vector = typename Access::Vector;
+  static constexpr int kStrip = Access::kStrip;
   static constexpr int kTaps = kRunTaps;
 
   Window window;
@@ -26,6 +28,9 @@ struct Strips {
   cuda::Numbering numbering{per_image};
 
   int count() const { return static_cast<int>(batch * per_image.volume()); }
+
+  // As constants, where they are known.
+  SIGNET_HD Dims filter() const { return kTaps == 1 ? window.filter : Dims{1, kTaps, kTaps}; }
 
   SIGNET_HD cuda::Pixel first_output(int strip) const {
     cuda::Pixel first = numbering.locate(strip);
@@ -40,15 +45,15 @@ struct Strips {
     if (!window.input.contains({corner.d, corner.h, 0})) return;
     const Index start = first.image * window.input.volume() + window.input.number(corner);
     constexpr int kPixels = (kStrip - 1) * kStride + kTaps;
-    SIGNET_UNROLL
+    SIGNET_UNROLL_ALL
     for (int j = 0; j < kPixels; ++j) {
       const int across = kTaps == 1 ? j * window.stride.w : j;
-      const bool inside = corner.w + across >= 0 && corner.w + across < window.input.w;
-      const Lanes<float> pixel = Access::load(x, start + across, column, inside);
-      SIGNET_UNROLL
+      const bool inside = static_cast<unsigned>(corner.w + across) < static_cast<unsigned>(window.input.w);
+      const Vector pixel = Access::load(x, start + across, column, inside);
+      SIGNET_UNROLL_ALL
       for (int tap = 0; tap < kTaps; ++tap) {
-        if (j >= tap && (j - tap) % kStride == 0 && (j - tap) / kStride < kStrip)
-          visit((j - tap) / kStride, tap, pixel);
+        const int reader = (j - tap) / kStride;
+        if (reader >= 0 && reader < kStrip && reader * kStride + tap == j) visit(reader, tap, pixel);
       }
     }
   }
@@ -57,11 +62,11 @@ struct Strips {
 // Calls `record` with the Strips that share the most.
 template <class Launcher, class Record>
 void with_strips(std::initializer_list<View> views, const Window& window, int batch, Record record) {
-  with_access<Launcher>(views, [&]<class Access>(Access) {
+  Launcher::with_access(views, [&]<class Access>(Access) {
     if constexpr (!std::is_same_v<Access, Loose>) {
-      const bool three_in_a_row = window.filter.w == 3 && window.dilation.w == 1;
-      if (three_in_a_row && window.stride.w == 1) return record(Strips<Access, 3, 1>{window, batch});
-      if (three_in_a_row && window.stride.w == 2) return record(Strips<Access, 3, 2>{window, batch});
+      const bool three_by_three = window.filter == Dims{1, 3, 3} && window.dilation.w == 1;
+      if (three_by_three && window.stride.w == 1) return record(Strips<Access, 3, 1>{window, batch});
+      if (three_by_three && window.stride.w == 2) return record(Strips<Access, 3, 2>{window, batch});
     }
     record(Strips<Access, 1, 1>{window, batch});
   });
@@ -78,20 +83,21 @@ struct Slide {
 template <class Cut>
 struct SlideStrips : Slide {
   using Access = typename Cut::Access;
+  using Vector = typename Access::Vector;
 
   Cut strips;
   int rows = strips.count();
-  int columns = columns_for(result.channels);
+  int columns = ceil_div(result.channels, Access::kWidth);
 
   SIGNET_HD void operator()(Rows some, int column) const {
-    const Lanes<float> bias =
-        epilogue.bias != nullptr ? load_column(epilogue.bias, column, result.channels) : Lanes<float>{};
-    const Dims taps = strips.window.filter;
-    for (int row = some.first; row < some.end; row += some.step) {
-      const cuda::Pixel first = strips.first_output(row);
-      Lanes<float> sums[kStrip];
-      SIGNET_UNROLL
-      for (Lanes<float>& sum : sums) sum = each_lane([&](int i) { return bias[i]; });
+    const Vector bias =
+        epilogue.bias != nullptr ? Access::per_channel(epilogue.bias, result.channels, column) : Vector{};
+    const Dims taps = strips.filter();
+    for (int i = 0; i < some.count; ++i) {
+      const cuda::Pixel first = strips.first_output(some[i]);
+      Vector sums[Access::kStrip];
+      SIGNET_UNROLL_ALL
+      for (Vector& sum : sums) sum = bias;
       for (int d = 0; d < taps.d; ++d) {
         for (int h = 0; h < taps.h; ++h) {
           for (int across = 0; across < taps.w; across += Cut::kTaps) add_run(sums, first, {d, h, across}, column);
@@ -101,28 +107,25 @@ struct SlideStrips : Slide {
     }
   }
 
-  SIGNET_HD void add_run(Lanes<float> (&sums)[kStrip], cuda::Pixel first, Dims run, int column) const {
-    Lanes<float> weights[Cut::kTaps];
-    SIGNET_UNROLL
+  SIGNET_HD void add_run(Vector (&sums)[Access::kStrip], cuda::Pixel first, Dims run, int column) const {
+    Vector weights[Cut::kTaps];
+    SIGNET_UNROLL_ALL
     for (int tap = 0; tap < Cut::kTaps; ++tap) {
       weights[tap] = Access::load(w, filter.number(geometry.weight_tap(run + Dims{0, 0, tap})), column);
     }
-    strips.for_each_product(input, first, run, column, [&](int output, int tap, const Lanes<float>& pixel) {
-      sums[output] = each_lane([&](int i) { return sums[output][i] + pixel[i] * weights[tap][i]; });
+    strips.for_each_product(input, first, run, column, [&](int output, int tap, const Vector& pixel) {
+      sums[output] = sums[output] + pixel * weights[tap];
     });
   }
 
-  SIGNET_HD void store(const Lanes<float> (&sums)[kStrip], cuda::Pixel first, int column) const {
+  SIGNET_HD void store(const Vector (&sums)[Access::kStrip], cuda::Pixel first, int column) const {
     const Index start = first.image * result_size.volume() + result_size.number(geometry.pixel(first.at));
-    SIGNET_UNROLL
-    for (int output = 0; output < kStrip; ++output) {
+    SIGNET_UNROLL_ALL
+    for (int output = 0; output < Access::kStrip; ++output) {
       if (first.at.w + output >= strips.output.w) continue;
       const Index pixel = start + output * geometry.pixel_step.w;
-      Lanes<float> y = each_lane([&](int i) { return epilogue.activation(sums[output][i]); });
-      if (epilogue.gate) {
-        const Lanes<float> gate = Access::load(epilogue.gate, pixel, column);
-        y = each_lane([&](int i) { return y[i] * epilogue.gate_activation.derivative(gate[i]); });
-      }
+      Vector y = Access::each(sums[output], epilogue.activation);
+      if (epilogue.gate) y = gated<Access>(y, epilogue.gate_activation, Access::load(epilogue.gate, pixel, column));
       Access::store(result, pixel, column, y);
     }
   }
@@ -131,40 +134,44 @@ struct SlideStrips : Slide {
 // The weight gradient has a set of columns for each run of taps.
 template <class Cut>
 struct TapSums {
+  using Access = typename Cut::Access;
+  using Vector = typename Access::Vector;
+
   DepthwiseWeightGradient call;
   Cut strips;
+  int per_run = ceil_div(call.x.channels, Access::kWidth);
   int rows = strips.count();
-  int columns = strips.window.taps() / Cut::kTaps * columns_for(call.x.channels);
+  int columns = strips.window.taps() / Cut::kTaps * per_run;
 
-  SIGNET_HD Sums<float, Cut::kTaps> operator()(Rows some, int column_of_run) const {
-    const int per_run = columns_for(call.x.channels);
+  SIGNET_HD auto operator()(Rows some, int column_of_run) const {
     const int column = column_of_run % per_run;
     const Dims run = strips.window.filter.position(column_of_run / per_run * Cut::kTaps);
-    Sums<float, Cut::kTaps> sums{};
-    for (int row = some.first; row < some.end; row += some.step) {
-      const cuda::Pixel first = strips.first_output(row);
+    Vector sums[Cut::kTaps] = {};
+    for (int i = 0; i < some.count; ++i) {
+      const cuda::Pixel first = strips.first_output(some[i]);
       const Index start = first.image * strips.output.volume() + strips.output.number(first.at);
-      Lanes<float> dy[kStrip];
-      SIGNET_UNROLL
-      for (int output = 0; output < kStrip; ++output) {
-        dy[output] = Cut::Access::load(call.dy, start + output, column, first.at.w + output < strips.output.w);
+      Vector dy[Access::kStrip];
+      SIGNET_UNROLL_ALL
+      for (int output = 0; output < Access::kStrip; ++output) {
+        dy[output] = Access::load(call.dy, start + output, column, first.at.w + output < strips.output.w);
       }
-      strips.for_each_product(call.x, first, run, column, [&](int output, int tap, const Lanes<float>& pixel) {
-        sums.of[tap] = each_lane([&](int i) { return sums.of[tap][i] + pixel[i] * dy[output][i]; });
+      strips.for_each_product(call.x, first, run, column, [&](int output, int tap, const Vector& pixel) {
+        sums[tap] = sums[tap] + pixel * dy[output];
       });
     }
-    return sums;
+    return as_sums<Access::kWidth>(sums);
   }
 };
 
 struct StoreTapSums {
   float* dw;
   int channels;
+  int places_per_run;
 
   template <int kTaps>
-  SIGNET_HD void operator()(int column_of_run, int lane, const float (&totals)[kTaps]) const {
-    const int channel = column_of_run % columns_for(channels) * kLanes + lane;
-    const Index first_tap = column_of_run / columns_for(channels) * kTaps;
+  SIGNET_HD void operator()(int place, const float (&totals)[kTaps]) const {
+    const int channel = place % places_per_run;
+    const Index first_tap = place / places_per_run * kTaps;
     if (channel >= channels) return;
     for (int tap = 0; tap < kTaps; ++tap) dw[(first_tap + tap) * channels + channel] = totals[tap];
   }
@@ -197,7 +204,9 @@ void launch(Launcher& launcher, const DepthwiseDataGradient& call) {
 template <class Launcher>
 void launch(Launcher& launcher, const DepthwiseWeightGradient& call) {
   with_strips<Launcher>({call.x, call.dy}, call.shape.window, call.shape.batch, [&]<class Cut>(const Cut& strips) {
-    launcher.sum("depthwise_weight_gradient", TapSums<Cut>{call, strips}, StoreTapSums{call.dw, call.x.channels});
+    const TapSums<Cut> job{call, strips};
+    launcher.sum("depthwise_weight_gradient", job,
+                 StoreTapSums{call.dw, call.x.channels, job.per_run * Cut::Access::kWidth});
   });
 }
 

@@ -1,50 +1,57 @@
 // The form in which a ColumnCall's kernels are written. A job is a table of `rows` by `columns`, in which a column is
-// a group of lanes, and `job(some_rows, column)` works down a part of one column. What belongs to a channel is thus
-// loaded once, and stays in registers. A back end shares out the table, through a Launcher:
+// a vector of neighbouring channels, and `job(some_rows, column)` works down a part of one column. What belongs to a
+// channel is thus loaded once, and stays in registers. A back end shares out the table, through a Launcher:
 //
-//   Launcher::Packed                    its fastest Access, and `Packed::suits(view)`, whether that can be used
-//   launcher.run(name, job)             runs a job that stores its own results
-//   launcher.sum(name, job, finish)     adds up the Sums that a job returns, in an order that no timing changes, and
-//                                       hands each channel's totals to `finish(column, lane, totals)`
+//   with_access(views, use)     calls `use` with its fastest Access that suits these views: see Loose, below
+//   run(name, job)              runs a job that stores its own results
+//   sum(name, job, finish)      adds up the Sums that a job returns, in a fixed order, and hands the totals of each
+//                               lane to `finish(place, totals)`, where places count the lanes of all columns
 #pragma once
 
-#include <initializer_list>
-
+#include "kernels/activation.hpp"
 #include "kernels/lanes.hpp"
 
-// How the two compilers are asked to keep values in registers. A CPU must leave a loop over lanes whole, in order to
-// see a vector in it; a GPU has nothing but scalars, and unrolls a loop over rows to have several loads in flight.
+// Arrays stay in registers only where the loops over them are unrolled, and a GPU thread has several loads in
+// flight only where a loop over rows is.
 #define SIGNET_PRAGMA(text) _Pragma(#text)
 #ifdef __CUDACC__
-#define SIGNET_EACH_LANE SIGNET_PRAGMA(unroll)
-#define SIGNET_UNROLL SIGNET_PRAGMA(unroll)
-#define SIGNET_GPU_UNROLL(count) SIGNET_PRAGMA(unroll count)
+#define SIGNET_UNROLL(count) SIGNET_PRAGMA(unroll count)
 #else
-#define SIGNET_EACH_LANE SIGNET_PRAGMA(GCC unroll 1)
-#define SIGNET_UNROLL SIGNET_PRAGMA(GCC unroll 16)
-#define SIGNET_GPU_UNROLL(count)
+#define SIGNET_UNROLL(count) SIGNET_PRAGMA(GCC unroll count)
 #endif
+#define SIGNET_UNROLL_ALL SIGNET_UNROLL(32)
 
 namespace signet::kernels::columns {
 
-template <class Formula>
-SIGNET_HD auto each_lane(Formula formula) {
-  Lanes<decltype(formula(0))> lanes;
-  SIGNET_EACH_LANE
-  for (int i = 0; i < kLanes; ++i) lanes[i] = formula(i);
-  return lanes;
+struct Rows {
+  int first, count, step;
+
+  SIGNET_HD int operator[](int i) const { return first + i * step; }
+};
+
+// kCount sums for each lane of a column.
+template <class T, int kCount, int kWidth>
+struct alignas(16) Sums {
+  T of[kCount][kWidth];
+};
+
+template <int kWidth, class Vector, int kCount>
+SIGNET_HD Sums<float, kCount, kWidth> as_sums(const Vector (&vectors)[kCount]) {
+  Sums<float, kCount, kWidth> sums;
+  for (int k = 0; k < kCount; ++k) {
+    for (int lane = 0; lane < kWidth; ++lane) sums.of[k][lane] = vectors[k][lane];
+  }
+  return sums;
 }
 
-struct Rows {
-  int first, end, step;
-};
+template <class T, int kCount, int kWidth>
+SIGNET_HD void operator+=(Sums<T, kCount, kWidth>& total, const Sums<T, kCount, kWidth>& part) {
+  for (int k = 0; k < kCount; ++k) {
+    for (int lane = 0; lane < kWidth; ++lane) total.of[k][lane] += part.of[k][lane];
+  }
+}
 
-template <class T, int kCount>
-struct Sums {
-  Lanes<T> of[kCount];
-};
-
-// The second round of a sum, whose rows are what the parts of the first round came to.
+// The second round of a sum: a job whose rows are what the parts of the first round came to.
 template <class PartSums>
 struct Parts {
   int rows, columns;
@@ -54,43 +61,63 @@ struct Parts {
 
   SIGNET_HD PartSums operator()(Rows some, int column) const {
     PartSums total{};
-    for (int row = some.first; row < some.end; row += some.step) {
-      const auto* part = at(row, column).of;
-      for (auto& sum : total.of) {
-        sum = each_lane([&](int i) { return sum[i] + (*part)[i]; });
-        ++part;
-      }
-    }
+    for (int i = 0; i < some.count; ++i) total += at(some[i], column);
     return total;
   }
 };
 
-SIGNET_HD int columns_for(int channels) { return ceil_div(channels, kLanes); }
-
-// A column's part of a vector that has one value for each channel.
-SIGNET_HD Lanes<float> load_column(const float* vector, int column, int channels) {
-  return load_lanes(vector + column * kLanes, lanes_for(channels - column * kLanes));
-}
-
-// The Access that takes any view. A row that is not `present` is not read, and gives zeros.
-struct Loose {
-  SIGNET_HD static Lanes<float> load(const View& view, Index row, int column, bool present = true) {
-    if (!present) return {};
-    return load_lanes(view, row * view.channels + column * kLanes, lanes_for(view.channels - column * kLanes));
+// A Vector made of scalars, which is all that a GPU has.
+struct Floats : Lanes<float> {
+  template <class Formula>
+  SIGNET_HD static Floats of(Formula formula) {
+    Floats result;
+    for (int i = 0; i < kLanes; ++i) result[i] = formula(i);
+    return result;
   }
 
-  SIGNET_HD static void store(const View& view, Index row, int column, const Lanes<float>& lanes) {
-    store_lanes(view, row * view.channels + column * kLanes, lanes_for(view.channels - column * kLanes), lanes);
+  SIGNET_HD Floats operator+(const Floats& b) const {
+    return of([&](int i) { return at[i] + b[i]; });
+  }
+  SIGNET_HD Floats operator-(const Floats& b) const {
+    return of([&](int i) { return at[i] - b[i]; });
+  }
+  SIGNET_HD Floats operator*(const Floats& b) const {
+    return of([&](int i) { return at[i] * b[i]; });
   }
 };
 
-// Calls `record` with the fastest Access that suits all of these views.
-template <class Launcher, class Record>
-void with_access(std::initializer_list<View> views, Record record) {
-  for (const View& view : views) {
-    if (view && !Launcher::Packed::suits(view)) return record(Loose{});
+// An Access says what a job's Vector is, and moves it. This one takes views of any type, pitch and number of channels.
+struct Loose {
+  using Vector = Floats;
+  static constexpr int kWidth = kLanes;
+  static constexpr int kStrip = 4;  // for how many pixels a thread has the registers to keep a Vector of sums
+
+  // A row that is not `present` is not read, and gives zeros.
+  SIGNET_HD static Vector load(const View& view, Index row, int column, bool present = true) {
+    if (!present) return {};
+    return {load_lanes(view, row * view.channels + column * kWidth, lanes_for(view.channels - column * kWidth))};
   }
-  record(typename Launcher::Packed{});
+
+  // From one float for each channel.
+  SIGNET_HD static Vector per_channel(const float* values, int channels, int column) {
+    return {load_lanes(values + column * kWidth, lanes_for(channels - column * kWidth))};
+  }
+
+  SIGNET_HD static void store(const View& view, Index row, int column, const Vector& vector) {
+    store_lanes(view, row * view.channels + column * kWidth, lanes_for(view.channels - column * kWidth), vector);
+  }
+
+  // `formula` must take a float or a CPU's vector alike.
+  template <class Formula>
+  SIGNET_HD static Vector each(const Vector& x, Formula formula) {
+    return Floats::of([&](int i) { return formula(x[i]); });
+  }
+};
+
+// The gradient of an activation's input, from that of its output `y`.
+template <class Access, class Vector>
+SIGNET_HD Vector gated(const Vector& dy, Activation activation, const Vector& y) {
+  return dy * Access::each(y, [&](auto value) { return activation.derivative(value); });
 }
 
 }  // namespace signet::kernels::columns

@@ -8,6 +8,7 @@
 
 #include "kernels/columns/batch_norm.hpp"
 #include "kernels/columns/depthwise.hpp"
+#include "kernels/cpu/packed_floats.hpp"
 #include "kernels/cpu/recorder.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -19,25 +20,8 @@ HWY_BEFORE_NAMESPACE();
 namespace signet::kernels::cpu::HWY_NAMESPACE {
 namespace {
 
-using columns::each_lane;
 using columns::Parts;
 using columns::Rows;
-
-struct PackedFloats {
-  static bool suits(const View& view) { return view.type == DType::kFloat32 && view.channels % kLanes == 0; }
-
-  static Lanes<float> load(const View& view, Index row, int column, bool present = true) {
-    static constexpr float kZeros[kLanes] = {};
-    const float* from = present ? view.as<float>() + view.offset(row, column * kLanes) : kZeros;
-    return each_lane([&](int i) { return from[i]; });
-  }
-
-  static void store(const View& view, Index row, int column, const Lanes<float>& lanes) {
-    float* to = view.as<float>() + view.offset(row, column * kLanes);
-    SIGNET_EACH_LANE
-    for (int i = 0; i < kLanes; ++i) to[i] = lanes[i];
-  }
-};
 
 // Flattening compiles the job for this instruction set. It is a copy, so that the compiler knows that no store changes
 // it.
@@ -53,21 +37,29 @@ HWY_NOINLINE HWY_FLATTEN void run_part(const Job& shared, Rows rows, Result* res
   }
 }
 
-template <class Finish, class T, int kCount>
-void finish_lanes(const Finish& finish, int column, const columns::Sums<T, kCount>& sums) {
-  for (int lane = 0; lane < kLanes; ++lane) {
+template <class Finish, class T, int kCount, int kWidth>
+void finish_lanes(const Finish& finish, int column, const columns::Sums<T, kCount, kWidth>& sums) {
+  for (int lane = 0; lane < kWidth; ++lane) {
     T totals[kCount];
     for (int k = 0; k < kCount; ++k) totals[k] = sums.of[k][lane];
-    finish(column, lane, totals);
+    finish(column * kWidth + lane, totals);
   }
 }
 
 struct Launcher {
-  using Packed = PackedFloats;
+  template <class Use>
+  static void with_access(std::initializer_list<View> views, Use use) {
+    constexpr int kWidest = HWY_MAX_BYTES / sizeof(float);
+    using Wide = PackedFloats<kWidest>;
+    using Narrow = PackedFloats<std::min(kWidest, kLanes)>;
+    if (std::ranges::all_of(views, Wide::suits)) return use(Wide{});
+    if (std::ranges::all_of(views, Narrow::suits)) return use(Narrow{});
+    use(columns::Loose{});
+  }
 
   template <class Job>
   void run(const char* name, const Job& job) {
-    launch_parts(name, job, std::max(256 / job.columns, 8), [](int /*part*/) -> void* { return nullptr; });
+    launch_parts(name, job, std::max(128 / job.columns, 4), [](int /*part*/) -> void* { return nullptr; });
   }
 
   // The parts depend on the shape alone, and so the bits of the sums do too.
@@ -91,7 +83,7 @@ struct Launcher {
 #pragma omp parallel for num_threads(threads)
       for (int part = 0; part < parts; ++part) {
         const int first = part * rows_per_part;
-        run_part(job, {first, first + std::min(rows_per_part, job.rows - first), 1}, results_of(part));
+        run_part(job, {first, std::min(rows_per_part, job.rows - first), 1}, results_of(part));
       }
     });
   }

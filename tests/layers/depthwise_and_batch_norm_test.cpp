@@ -69,7 +69,7 @@ TEST_P(Depthwise, AllPassesMatchPlainLoops) {
       {{3, 30, 31, 8}, {3, 3}, {.padding = kSame}},  // sums in several parts
       {{2, 5, 7, 88}, {3, 3}, {.padding = kSame}},   // two uneven bands of columns
       {{2, 8, 18, 24}, {3, 3}, {.stride = 2, .padding = kSame}},
-      {{1, 7, 9, 16}, {3, 3}, {.stride = 2, .padding = {1}}},
+      {{1, 7, 19, 32}, {3, 3}, {.stride = 2, .padding = {1}}},
       {{2, 6, 11, 8}, {2, 5}, {.stride = {1, 2}, .padding = {{0, 3}, {1, 1}}}},
       {{1, 9, 14, 8}, {3, 3}, {.stride = {2, 3}, .dilation = 2, .padding = {4}}},
       {{1, 7, 8, 8}, {1, 2}, {.stride = 3}},  // some inputs reach no output
@@ -135,7 +135,7 @@ using BatchNorm = OnEachDevice;
 SIGNET_ON_EACH_TIER(BatchNorm);
 
 TEST_P(BatchNorm, TrainingMatchesPlainLoops) {
-  for (const Shape& shape : {Shape{3, 30, 31, 8}, {2, 3, 4, 5, 88}, {2, 5, 7, 13}, {1, 3, 3, 3}}) {
+  for (const Shape& shape : {Shape{3, 30, 31, 8}, {2, 3, 4, 5, 88}, {70, 2, 1, 32}, {2, 5, 7, 13}, {1, 3, 3, 3}}) {
     const Shape vector{shape.back()};
     const Tensor x(shape, (whole_numbers(shape, 40, 1) + whole_numbers(vector, 100, 2)).values());
     const Tensor scale(vector, (5 * random_tensor(vector, 3)).values());

@@ -18,22 +18,25 @@ constexpr int kThreads = 128;
 constexpr int kResidentBlocks = 4;  // on each multiprocessor, at least
 constexpr int kMostAcross = 8;
 
-struct PackedBfloat16 {
-  static bool suits(const View& view) { return view.type == DType::kBfloat16 && view.channels % kLanes == 0; }
+// The Access for bf16 channels that fill whole 16-byte words.
+struct PackedBfloat16 : columns::Loose {
+  static bool suits(const View& view) {
+    return !view || (view.type == DType::kBfloat16 && view.channels % kWidth == 0);
+  }
 
   __device__ static uint4* address(const View& view, Index row, int column) {
-    return reinterpret_cast<uint4*>(view.as<Bfloat16>() + view.offset(row, column * kLanes));
+    return reinterpret_cast<uint4*>(view.as<Bfloat16>() + view.offset(row, column * kWidth));
   }
 
-  __device__ static Lanes<float> load(const View& view, Index row, int column, bool present = true) {
+  __device__ static Vector load(const View& view, Index row, int column, bool present = true) {
     const uint4 pairs = present ? __ldg(address(view, row, column)) : uint4{};
-    return {{low_bfloat16(pairs.x), high_bfloat16(pairs.x), low_bfloat16(pairs.y), high_bfloat16(pairs.y),
-             low_bfloat16(pairs.z), high_bfloat16(pairs.z), low_bfloat16(pairs.w), high_bfloat16(pairs.w)}};
+    return {{{low_bfloat16(pairs.x), high_bfloat16(pairs.x), low_bfloat16(pairs.y), high_bfloat16(pairs.y),
+              low_bfloat16(pairs.z), high_bfloat16(pairs.z), low_bfloat16(pairs.w), high_bfloat16(pairs.w)}}};
   }
 
-  __device__ static void store(const View& view, Index row, int column, const Lanes<float>& lanes) {
-    *address(view, row, column) = {pack_bfloat16(lanes[0], lanes[1]), pack_bfloat16(lanes[2], lanes[3]),
-                                   pack_bfloat16(lanes[4], lanes[5]), pack_bfloat16(lanes[6], lanes[7])};
+  __device__ static void store(const View& view, Index row, int column, const Vector& x) {
+    *address(view, row, column) = {pack_bfloat16(x[0], x[1]), pack_bfloat16(x[2], x[3]), pack_bfloat16(x[4], x[5]),
+                                   pack_bfloat16(x[6], x[7])};
   }
 };
 
@@ -60,8 +63,9 @@ struct Layout {
     int turn = static_cast<int>(threadIdx.x);
     const int column = first_column() + across.split(turn);
     const int first = part() * rows_per_part;
-    if (turn >= down || column >= job.columns) return decltype(job({}, 0))();
-    return job({first + turn, first + min(rows_per_part, job.rows - first), down}, column);
+    const int rows = min(rows_per_part, job.rows - first) - turn;
+    if (turn >= down || rows <= 0 || column >= job.columns) return decltype(job({}, 0))();
+    return job({first + turn, ceil_div(rows, down), down}, column);
   }
 
   Divisor bands;   // of columns
@@ -91,7 +95,7 @@ constexpr int kSharedPitch = kThreads + 1;  // so that the lanes of one column l
 
 // Adds up the sums of the block's rows of threads. One thread then holds the totals of each lane of each column.
 template <class T, int kCount, class Finish>
-__device__ void finish_block(const columns::Sums<T, kCount>& sums, const Layout& layout, int columns,
+__device__ void finish_block(const columns::Sums<T, kCount, kLanes>& sums, const Layout& layout, int columns,
                              const Finish& finish) {
   T* shared = shared_memory<T>();
   const auto thread = static_cast<int>(threadIdx.x);
@@ -100,15 +104,15 @@ __device__ void finish_block(const columns::Sums<T, kCount>& sums, const Layout&
   __syncthreads();
 
   const int across = layout.across.value();
-  const int place = thread / kLanes;
+  const int column = thread / kLanes;
   const int lane = thread % kLanes;
-  if (place >= across || layout.first_column() + place >= columns) return;
+  if (column >= across || layout.first_column() + column >= columns) return;
   T totals[kCount] = {};
   for (int turn = 0; turn < layout.down; ++turn) {
 #pragma unroll
-    for (int k = 0; k < kCount; ++k) totals[k] += shared[(k * kLanes + lane) * kSharedPitch + turn * across + place];
+    for (int k = 0; k < kCount; ++k) totals[k] += shared[(k * kLanes + lane) * kSharedPitch + turn * across + column];
   }
-  finish(layout.first_column() + place, lane, totals);
+  finish(layout.first_column() * kLanes + thread, totals);
 }
 
 template <class Job, class Finish>
@@ -122,14 +126,18 @@ struct StorePart {
   Layout layout;
 
   template <class T, int kCount>
-  __device__ void operator()(int column, int lane, const T (&totals)[kCount]) const {
+  __device__ void operator()(int place, const T (&totals)[kCount]) const {
 #pragma unroll
-    for (int k = 0; k < kCount; ++k) parts.at(layout.part(), column).of[k][lane] = totals[k];
+    for (int k = 0; k < kCount; ++k) parts.at(layout.part(), place / kLanes).of[k][place % kLanes] = totals[k];
   }
 };
 
 struct Launcher {
-  using Packed = PackedBfloat16;
+  template <class Use>
+  static void with_access(std::initializer_list<View> views, Use use) {
+    if (std::ranges::all_of(views, PackedBfloat16::suits)) return use(PackedBfloat16{});
+    use(columns::Loose{});
+  }
 
   // Several times the blocks that fit at once, so that the last wave is short.
   template <class Job>
