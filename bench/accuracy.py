@@ -17,46 +17,64 @@ from pathlib import Path
 SEEDS = (0, 1, 2)
 SIGNERS = ("1", "2", "3", "4", "5")
 LETTERS = ("--classes", "a-m", "--balance")
+# Converted first, and then fine-tuned.
+PRETRAINED = {"mobilenet": "weights/keras/mobilenet_2_5_224_tf_no_top.h5"}
 
 
 @dataclass(frozen=True)
 class Experiment:
     model: str
     sets: tuple[str, ...]
+    split: str
     goal: float | None = None
-    by_signer: bool = False
     quick: bool = False
 
     @property
     def name(self) -> str:
-        return f"{self.model}, {' + '.join(self.sets)}, {'each signer left out' if self.by_signer else 'random split'}"
+        return f"{self.model}, {' + '.join(self.sets)}, {self.split}"
 
 
+RANDOM, BY_SIGNER, GIVEN = "random split", "each signer left out", "its own split"
+# The flags of each run of one seed.
+SPLITS = {
+    RANDOM: [[*LETTERS, "--split", "random"]],
+    BY_SIGNER: [[*LETTERS, "--signer-pattern", r"hand(\d+)_", "--val-signers", signer] for signer in SIGNERS],
+    GIVEN: [[]],
+}
 EXPERIMENTS = (
-    Experiment("asl-cnn", ("asl_archive0",), 0.95, quick=True),
-    Experiment("asl-cnn", ("asl_archive0",), 0.80, by_signer=True),
-    Experiment("asl-cnn", ("asl_archive1",)),
-    Experiment("asl-cnn", ("asl_archive0", "asl_archive1")),
+    Experiment("asl-cnn", ("asl_archive0",), RANDOM, 0.95, quick=True),
+    Experiment("asl-cnn", ("asl_archive0",), BY_SIGNER, 0.80),
+    Experiment("asl-cnn", ("asl_archive1",), RANDOM),
+    Experiment("asl-cnn", ("asl_archive0", "asl_archive1"), RANDOM),
+    Experiment("mobilenet", ("asl_archive0",), BY_SIGNER, 0.96),
+    Experiment("mobilenet", ("asl_archive1",), RANDOM, 0.97, quick=True),
+    Experiment("mobilenet", ("asl_archive0", "asl_archive1"), RANDOM, 0.97),
+    Experiment("mobilenet", ("fer2013",), GIVEN, 0.40),
 )
 
 
-def train(signet: Path, arguments: list[str]) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        done = subprocess.run([signet, "train", *arguments, "--json", "--out", folder], capture_output=True, text=True)
+def run(command: list[str | Path]) -> str:
+    done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode != 0:
         sys.exit(done.stderr)
-    return float(json.loads(done.stdout)["val_accuracy"])
+    return done.stdout
 
 
 def measure(experiment: Experiment, signet: Path, data: Path, device: str) -> list[float]:
     """One figure for each seed."""
-    common = [experiment.model, *(str(data / name) for name in experiment.sets), *LETTERS, "--device", device]
-    splits = [["--split", "random"]]
-    if experiment.by_signer:
-        splits = [["--signer-pattern", r"hand(\d+)_", "--val-signers", signer] for signer in SIGNERS]
-    return [
-        statistics.mean(train(signet, [*common, *split, "--seed", str(seed)]) for split in splits) for seed in SEEDS
-    ]
+    with tempfile.TemporaryDirectory() as folder:
+        train: list[str | Path] = [signet, "train", experiment.model, *(data / name for name in experiment.sets)]
+        if experiment.model in PRETRAINED:
+            weights = Path(folder) / "weights.safetensors"
+            run([signet, "convert", data / PRETRAINED[experiment.model], "--as", experiment.model, "--out", weights])
+            train += ["--weights", weights]
+
+        def accuracy(split: list[str], seed: int) -> float:
+            with tempfile.TemporaryDirectory() as out:
+                result = run([*train, *split, "--seed", str(seed), "--device", device, "--json", "--out", out])
+            return float(json.loads(result)["val_accuracy"])
+
+        return [statistics.mean(accuracy(split, seed) for split in SPLITS[experiment.split]) for seed in SEEDS]
 
 
 def main() -> int:
