@@ -40,8 +40,12 @@ void add_data_flags(CLI::App& verb, tasks::DataChoice& choice) {
   verb.add_flag("--skip-bad", choice.skip_bad, "Go on without the photos that cannot be read");
 }
 
-void NetworkFlags::add_to(CLI::App& verb) {
+void add_size_flag(CLI::App& verb, std::optional<int>& size) {
   verb.add_option("--size", size, "Resize photos to this many pixels a side")->check(CLI::Range(1, kMaxInputSide));
+}
+
+void NetworkFlags::add_to(CLI::App& verb) {
+  add_size_flag(verb, size);
   verb.add_option("--width", width, "MobileNet's width multiplier, such as 0.25");
 }
 

@@ -46,6 +46,7 @@ struct NetworkFlags {
 };
 
 void add_json_flag(CLI::App& verb, bool& json);
+void add_size_flag(CLI::App& verb, std::optional<int>& size);
 void add_data_flags(CLI::App& verb, tasks::DataChoice& choice);
 
 Json to_json(const tasks::TrainingResult& result, const Device& device);
