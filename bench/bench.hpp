@@ -41,5 +41,6 @@ void add_benchmark(const std::string& name, std::function<Result()> measure);
 // The device and the options last until all benchmarks have run.
 void add_steps(const Device& device, const Options& options);
 void add_convolutions(kernels::Device& device, const Options& options);
+void add_optical_flow(kernels::Device& device, const Options& options);
 
 }  // namespace signet::bench

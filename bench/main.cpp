@@ -121,6 +121,7 @@ int run(CLI::App& app, int argc, char** argv) {
 
   add_steps(device, options);
   add_convolutions(device.backend(), options);
+  add_optical_flow(device.backend(), options);
   const bool any_ran = benchmark::RunSpecifiedBenchmarks() > 0;
   benchmark::Shutdown();
   return any_ran && !any_failed ? 0 : 1;

@@ -3,7 +3,7 @@ find_package(hwy REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
-file(GLOB common_sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB common_sources CONFIGURE_DEPENDS *.cpp flow/*.cpp)
 add_library(signet_kernels STATIC ${common_sources} ${cpu_sources})
 signet_headers(signet_kernels PUBLIC kernels)
 target_compile_features(signet_kernels PUBLIC cxx_std_20)

@@ -5,10 +5,11 @@
 #include "kernels/columns.hpp"
 #include "kernels/convolution.hpp"
 #include "kernels/items.hpp"
+#include "kernels/optical_flow.hpp"
 
 namespace signet::kernels {
 
 // Everything that a device can be asked to do.
-using Call = std::variant<ItemCall, ColumnCall, Reduce, ConvForward, ConvDataGradient, ConvWeightGradient>;
+using Call = std::variant<ItemCall, ColumnCall, Reduce, ConvForward, ConvDataGradient, ConvWeightGradient, OpticalFlow>;
 
 }  // namespace signet::kernels
