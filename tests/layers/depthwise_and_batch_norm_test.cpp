@@ -236,8 +236,10 @@ Trained one_step(const Device& device, const std::vector<std::string>& frozen, b
 TEST_P(BatchNorm, FusedAndUnfusedStepsAgree) {
   for (const std::vector<std::string>& frozen : {std::vector<std::string>{}, {"stem_bn", "depthwise_bn"}}) {
     const Trained fused = one_step(exact(), frozen, true);
+    const Trained rounded = one_step(fast(), frozen, true);
     for (const auto& [name, expected] : one_step(Device::open("cpu"), frozen, false).values) {
       EXPECT_THAT(fused.values.at(name), is_close_to(expected, 1e-4)) << name;
+      EXPECT_THAT(rounded.values.at(name), is_close_to(expected, 0.02)) << name;
     }
     EXPECT_THAT(fused.kernels, Each(Not(HasSubstr("activat"))));
   }

@@ -12,7 +12,6 @@ namespace signet::kernels::cuda {
 namespace {
 
 using columns::Parts;
-using columns::Rows;
 
 constexpr int kThreads = 128;
 constexpr int kResidentBlocks = 4;  // on each multiprocessor, at least
