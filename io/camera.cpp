@@ -54,7 +54,7 @@ class Camera::Stream {
  public:
   // One thread decodes, as each further one would hold a frame back.
   explicit Stream(Handle<AVFormatContext> device)
-      : device_(std::move(device)), decoder_(*device_->streams[0], 1), presenter_(*device_->streams[0]) {
+      : device_(std::move(device)), decoder_(*device_->streams[0], 1), presenter_(*device_->streams[0], 1) {
     capture();
     origin_ = frame_->best_effort_timestamp;
   }

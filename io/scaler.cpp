@@ -1,5 +1,11 @@
 #include "io/scaler.hpp"
 
+extern "C" {
+#include <libavutil/opt.h>
+}
+
+#include <utility>
+
 namespace signet::io::ffmpeg {
 namespace {
 
@@ -17,6 +23,17 @@ void follow_colour_tags(SwsContext& context, const AVFrame& frame) {
         kFailure);
 }
 
+Handle<SwsContext> new_context(const AVFrame& from, const AVFrame& to, int flags, int threads) {
+  auto context = own(sws_alloc_context());
+  const std::pair<const char*, int> options[] = {
+      {"srcw", from.width}, {"srch", from.height},     {"src_format", from.format}, {"dstw", to.width},
+      {"dsth", to.height},  {"dst_format", to.format}, {"sws_flags", flags},        {"threads", threads}};
+  for (const auto& [name, value] : options) check(av_opt_set_int(context.get(), name, value, 0), kFailure);
+  check(sws_init_context(context.get(), nullptr, nullptr), kFailure);
+  follow_colour_tags(*context, from);
+  return context;
+}
+
 }  // namespace
 
 Handle<AVFrame> new_frame(int width, int height, AVPixelFormat format) {
@@ -32,15 +49,15 @@ StoredPixels Scaler::to_rgb(const AVFrame& frame, int width, int height, int fla
   const std::array<int, 8> job{frame.width,       frame.height, frame.format, frame.colorspace,
                                frame.color_range, width,        height,       flags};
   if (job != prepared_for_) {
-    Handle<SwsContext> context(sws_getContext(frame.width, frame.height, static_cast<AVPixelFormat>(frame.format),
-                                              width, height, AV_PIX_FMT_RGB24, flags, nullptr, nullptr, nullptr));
-    if (!context) throw std::runtime_error(kFailure);
-    follow_colour_tags(*context, frame);
-    rgb_ = new_frame(width, height, AV_PIX_FMT_RGB24);
-    context_ = std::move(context);
+    constexpr int kWorthThreads = 640 * 480;
+    const bool is_resized = width != frame.width || height != frame.height;
+    const int threads = is_resized && frame.width * frame.height > kWorthThreads ? threads_ : 1;
+    auto rgb = new_frame(width, height, AV_PIX_FMT_RGB24);
+    context_ = new_context(frame, *rgb, flags, threads);
+    rgb_ = std::move(rgb);
     prepared_for_ = job;
   }
-  check(sws_scale(context_.get(), frame.data, frame.linesize, 0, frame.height, rgb_->data, rgb_->linesize), kFailure);
+  check(sws_scale_frame(context_.get(), rgb_.get(), &frame), kFailure);
   return {rgb_->data[0], width, height, rgb_->linesize[0]};
 }
 

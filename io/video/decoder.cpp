@@ -78,8 +78,8 @@ Decoder::Outcome Decoder::receive(AVFrame& frame) {
   return Outcome::kFrame;
 }
 
-Presenter::Presenter(const AVStream& stream)
-    : orientation_(orientation_of(stream)), pixel_shape_(stream.sample_aspect_ratio) {}
+Presenter::Presenter(const AVStream& stream, int threads)
+    : orientation_(orientation_of(stream)), pixel_shape_(stream.sample_aspect_ratio), scaler_(threads) {}
 
 FrameSize Presenter::shown_size(const AVFrame& frame) const {
   constexpr double kMostStretch = 16;

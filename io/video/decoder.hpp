@@ -29,7 +29,7 @@ class Decoder {
 
 class Presenter {
  public:
-  explicit Presenter(const AVStream& stream);
+  Presenter(const AVStream& stream, int threads);
 
   // Upright, and with square pixels.
   FrameSize shown_size(const AVFrame& frame) const;

@@ -110,7 +110,7 @@ class VideoFile final : public FrameSource {
 
   FrameSize start(std::span<const int> picks) override {
     begin_pass(timeline_.has_shown_times ? timeline_.uses(picks) : std::vector<PacketUse>());
-    presenter_.emplace(pass_->stream());
+    presenter_.emplace(pass_->stream(), threads_);
     const AVFrame& first = frame(picks.front());
     is_hdr_ = first.color_trc == AVCOL_TRC_SMPTE2084 || first.color_trc == AVCOL_TRC_ARIB_STD_B67;
     return presenter_->shown_size(first);

@@ -194,6 +194,9 @@ TEST_F(MadeVideo, ColoursAndShapesComeOutAsTheyWentIn) {
       {"-c:v ffv1 -pix_fmt yuv420p -vf scale=61:47,setsar=1 odd.mkv", {61, 47}},
       {"-c:v ffv1 -pix_fmt yuv420p -vf scale=61:48,setsar=1 odd-width.mkv", {61, 48}},
       {"-pix_fmt yuv420p -vf scale=70:48,setsar=1 ragged.mp4", {70, 48}},
+      {"-pix_fmt yuv420p -vf scale=960:720:out_color_matrix=bt709:out_range=pc -colorspace bt709 -color_range pc "
+       "big.mp4",
+       {960, 720}},
       {"-pix_fmt yuv420p -vf scale=32:48,setsar=2 wide-pixels.mp4", kSize},
   };
   std::vector<std::string> outputs;
@@ -203,7 +206,8 @@ TEST_F(MadeVideo, ColoursAndShapesComeOutAsTheyWentIn) {
     SCOPED_TRACE(paths[i].filename());
     EXPECT_EQ(read_clip(paths[i]).size, kinds[i].second);
     for (const Sizing sizing : {Sizing{}, Sizing{.exact = {33, 21}}, Sizing{.short_side = 100}}) {
-      const Clip clip = read_clip(paths[i], {}, sizing);
+      const Clip clip = read_clip(paths[i], {}, sizing, 3);
+      EXPECT_TRUE(clip.frames == read_clip(paths[i], {}, sizing, 1).frames);
       EXPECT_EQ(clip.numbers(), steps(3));
       expect_colour(clip.pixel(2, 0.999, 0.999), kBackground);
     }
