@@ -8,7 +8,7 @@
 
 namespace signet::cli {
 
-Console::Console() : is_terminal_(isatty(STDERR_FILENO) != 0) {}
+Console::Console(const char* unit) : unit_(unit), is_terminal_(isatty(STDERR_FILENO) != 0) {}
 
 void Console::erase_bar() {
   if (bar_shown_) std::fputs("\r\033[K", stderr);
@@ -30,8 +30,8 @@ void Console::progress(std::string_view stage, std::int64_t done, std::int64_t t
   const double rate = static_cast<double>(done) / std::chrono::duration<double>(now - stage_start_).count();
   const auto left = std::lround(static_cast<double>(total - done) / rate);
   const std::string bar(done * kWidth / total, '=');
-  fmt::print(stderr, "\r{} [{:<{}}] {:3}%  {:.0f} photos/s  {}:{:02} left\033[K", stage, bar, kWidth,
-             done * 100 / total, rate, left / 60, left % 60);
+  fmt::print(stderr, "\r{} [{:<{}}] {:3}%  {:.0f} {}/s  {}:{:02} left\033[K", stage, bar, kWidth, done * 100 / total,
+             rate, unit_, left / 60, left % 60);
   bar_shown_ = true;
   drawn_at_ = now;
 }

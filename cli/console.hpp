@@ -10,7 +10,8 @@ namespace signet::cli {
 // Shows a task's progress on standard error. Only a terminal gets the bar.
 class Console final : public tasks::Observer {
  public:
-  Console();
+  // `unit` is what progress is counted in.
+  explicit Console(const char* unit = "photos");
   Console(const Console&) = delete;
   Console& operator=(const Console&) = delete;
   ~Console() override { erase_bar(); }
@@ -24,6 +25,7 @@ class Console final : public tasks::Observer {
 
   void erase_bar();
 
+  const char* unit_;
   bool is_terminal_;
   bool bar_shown_ = false;
   Clock::time_point stage_start_, drawn_at_;

@@ -118,5 +118,30 @@ TEST_F(Program, TheDemoLearnsAndItsFilesServeTheOtherVerbs) {
   EXPECT_EQ(settings["phases"][1], json({{"epochs", 1}, {"rate", 0.001}, {"freeze", ""}}));
 }
 
+TEST_F(Program, FlowTakesPhotosFramesAndFolders) {
+  for (const int shift : {0, 1, 2}) {
+    std::string photo = "P5 32 24 255\n";
+    for (int i = 0; i < 32 * 24; ++i) photo += static_cast<char>(64 + 60 * std::sin((i % 32 - shift) / 3.0));
+    folder.write(fmt::format("clips/slide/{}.pgm", shift), photo);
+  }
+  const std::string pair = "flow clips/slide/0.pgm clips/slide/1.pgm --json ";
+  EXPECT_EQ(signet(pair + "--preset fast --out a.flo").parsed()["pairs"], 1);
+  EXPECT_EQ(signet(pair + "--preset fast --truth a.flo").parsed()["endpoint_error"], 0);
+  EXPECT_GT(signet(pair + "--iterations 1 --preset fast --truth a.flo").parsed()["endpoint_error"], 0);
+  EXPECT_EQ(signet("flow clips/slide/ --frames 5 --size 20x16 --out a.NPY --json").parsed()["pairs"], 4);
+  EXPECT_THAT(contents(folder / "a.NPY"), HasSubstr(" 4, 16, 20, 2)"));
+  for (const char* wrong : {"", "--out a.txt", "--out a.npy --bound 20", "--out a.npy --format flo",
+                            "--out a.npy --size 0", "--out a.npy --warps 0", "--out clips/slide/1.png"}) {
+    EXPECT_EQ(signet(std::string("flow clips/slide ") + wrong).status, 2) << wrong;
+  }
+
+  folder.write("clips/bad.mp4", "");
+  const Outcome all = signet("flow clips --out frames --bound 20 --json");
+  EXPECT_EQ(all.status, 1);
+  EXPECT_EQ(all.parsed()["pairs"], 2);
+  EXPECT_THAT(all.err, HasSubstr("signet: clips/bad.mp4: is empty"));
+  EXPECT_TRUE(std::filesystem::exists(folder / "frames/slide/flow_y_00001.jpg"));
+}
+
 }  // namespace
 }  // namespace signet::testing
