@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "io/file.hpp"
@@ -16,28 +17,38 @@ using Names = std::vector<std::string>;
 constexpr std::size_t kMaxLabelBytes = 16 << 20;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-// Without blank pieces.
+// Without blank pieces, or the empty cells that a spreadsheet leaves at their ends.
 Names split(std::string_view text, std::string_view separators) {
   Names pieces;
   for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
     end = std::min(text.find_first_of(separators, start), text.size());
     const std::string_view piece = io::trimmed(text.substr(start, end - start));
-    if (!piece.empty()) pieces.emplace_back(piece);
+    const std::string_view filled = piece.substr(0, piece.find_last_not_of(",; \t") + 1);
+    if (!filled.empty()) pieces.emplace_back(filled);
   }
   return pieces;
 }
 
-// "0 A", "1<tab>B" or "2,C". Numbers are dropped only if they count all lines, so "7 up" stays a name.
-void drop_line_numbers(Names& names) {
-  const std::size_t first = names.front().starts_with('1') ? 1 : 0;
-  Names bare;
-  for (const std::string& name : names) {
+// "0 A", "1<tab>B" or "2,C", in any order. Numbers count only if they number all lines, so "7 up" stays a name.
+void follow_line_numbers(Names& names) {
+  std::map<std::string, std::string_view> by_number;
+  for (const std::string_view name : names) {
     const std::size_t end = name.find_first_of(" \t,;:");
-    if (end == std::string::npos || name.substr(0, end) != std::to_string(first + bare.size())) return;
-    bare.emplace_back(io::trimmed(std::string_view(name).substr(end + 1)));
-    if (bare.back().empty()) return;
+    if (end != std::string_view::npos) by_number.emplace(name.substr(0, end), io::trimmed(name.substr(end + 1)));
   }
-  names = std::move(bare);
+  const std::size_t first = by_number.contains("0") ? 0 : 1;
+  Names in_order;
+  while (in_order.size() < names.size()) {
+    in_order.emplace_back(by_number[std::to_string(first + in_order.size())]);
+    if (in_order.back().empty()) return;
+  }
+  names = std::move(in_order);
+}
+
+// A comma before a space is part of a name, as in "tench, Tinca tinca".
+bool has_columns(const std::string& line) {
+  const std::size_t separator = line.find_first_of(",;\t");
+  return separator != std::string::npos && line.compare(separator, 2, ", ") != 0;
 }
 
 }  // namespace
@@ -50,12 +61,14 @@ std::vector<std::string> read_labels(const std::filesystem::path& path, int coun
     throw io::FileError(path, "is JSON or Python; write one name on each line");
   }
   Names names = split(text, "\r\n");
+  if (names.empty()) throw io::FileError(path, "is empty");
   if (names.size() == 1 && count > 1) names = split(names.front(), ",;\t");
   if (std::ssize(names) != count) {
     throw io::FileError(
         path, fmt::format("has {} names ({}), but the model has {} outputs", names.size(), io::some_of(names), count));
   }
-  drop_line_numbers(names);
+  follow_line_numbers(names);
+  if (std::ranges::all_of(names, has_columns)) throw io::FileError(path, "has several columns; keep only the names");
   std::set<std::string> keys;
   for (int label = 0; label < count; ++label) {
     std::string& name = names[label];

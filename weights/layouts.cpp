@@ -29,9 +29,7 @@ bool has(const Model& model, const std::string& tensor) { return model.parameter
 
 // Wrappers for several GPUs and for torch.compile put their own names in front.
 std::string_view unwrapped(std::string_view name) {
-  for (const std::string_view wrapper : {"module.", "_orig_mod."}) {
-    if (name.starts_with(wrapper)) return unwrapped(name.substr(wrapper.size()));
-  }
+  while (name.starts_with("module.") || name.starts_with("_orig_mod.")) name.remove_prefix(name.find('.') + 1);
   return name;
 }
 

@@ -124,10 +124,12 @@ TEST_F(ConvertTest, WidensHalvesExactly) {
 }
 
 TEST_F(ConvertTest, ReadsLabelsAsPeopleSaveThem) {
-  for (const char* bytes : {"A\nthumbs up\n7", "\uFEFFA\r\nthumbs up \r\n\r\n7\r\n\r\n", "A\rthumbs up\r7\r",
-                            "0 A\n1 thumbs up\n2 7\n", "1\tA\n2\t\"thumbs up\"\n3\t7\n", "A, thumbs up, 7\n"}) {
+  for (const char* bytes :
+       {"A\nthumbs up\n7", "\uFEFFA\r\nthumbs up \r\n\r\n7\r\n\r\n", "A\rthumbs up\r7\r", "0 A\n1 thumbs up\n2 7\n",
+        "1\tA\n2\t\"thumbs up\"\n3\t7\n", "A, thumbs up, 7\n", "A,\nthumbs up,\n7,\n,\n", "2,7\n0,A\n1,thumbs up"}) {
     EXPECT_THAT(labels(bytes, 3), ElementsAre("A", "thumbs up", "7")) << bytes;
   }
+  EXPECT_THAT(error_of([&] { labels("a,yes\nb,no", 2); }), HasSubstr("several columns"));
   EXPECT_THAT(labels("1 up\n7 up", 2), ElementsAre("1 up", "7 up"));
   EXPECT_THAT(labels("crane\ntench, Tinca\nCrane", 3), ElementsAre("crane", "tench, Tinca", "Crane (2)"));
   EXPECT_THAT(error_of([&] { labels("label\na\nb", 2); }), HasSubstr("3 names (label, a, b), but the model has 2"));
@@ -247,7 +249,8 @@ TEST_F(ConvertTest, DamagedRealFilesAreReadOrRefusedButNeverCrash) {
     const std::string whole = testing::contents(real_data("weights") / name);
     if (lacks_hdf5(real_data("weights") / name)) continue;
     for (int round = 1; round <= 20; ++round) {
-      EXPECT_THAT(refusal(whole.substr(0, whole.size() * round / 21)), HasSubstr("cut off")) << name;
+      EXPECT_THAT(refusal(whole.substr(0, whole.size() * round / 21)),
+                  ::testing::ContainsRegex("cut off.*(offset|eof)"));
       std::string damaged = whole;
       for (int i = 0; i < 4; ++i) damaged[(round * 7919 + i * 1009) % 20'000] ^= static_cast<char>(round * 13);
       const std::string message = error_of([&] { convert({folder.write("weights", damaged), out}); });

@@ -25,16 +25,21 @@ constexpr std::string_view kDone = "done";
 
 // ---- The child
 
-template <class Status>
-Status checked(Status status) {
-  if (status >= 0) return status;
-  std::string cause = "libhdf5 gives no cause";
-  const auto take_innermost = [](unsigned depth, const H5E_error2_t* error, void* text) -> herr_t {
-    if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
+std::string last_cause = "libhdf5 gives no cause";
+
+// libhdf5 calls this in place of printing. Asking later would not do, as its own clean-up forgets the cause.
+herr_t note_cause(hid_t errors, void* /*unused*/) {
+  const auto take_innermost = [](unsigned depth, const H5E_error2_t* error, void* /*unused*/) -> herr_t {
+    if (depth == 0 && error->desc != nullptr) last_cause = error->desc;
     return 0;
   };
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &cause);
-  throw std::runtime_error("is cut off or damaged: " + cause);
+  return H5Ewalk2(errors, H5E_WALK_UPWARD, take_innermost, nullptr);
+}
+
+template <class Status>
+Status checked(Status status) {
+  if (status < 0) throw std::runtime_error("is cut off or damaged: " + last_cause);
+  return status;
 }
 
 // A reference to anything that libhdf5 has opened.
@@ -97,7 +102,7 @@ void send_dataset(hid_t dataset, Allowance& allowance, const Send& send) {
 }
 
 void send_file(std::string_view bytes, Allowance& allowance, const Send& send) {
-  checked(H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr));
+  checked(H5Eset_auto2(H5E_DEFAULT, note_cause, nullptr));
   checked(H5PLset_loading_state(0));
   const Handle file(H5LTopen_file_image(const_cast<char*>(bytes.data()), bytes.size(),
                                         H5LT_FILE_IMAGE_DONT_COPY | H5LT_FILE_IMAGE_DONT_RELEASE));
@@ -140,7 +145,7 @@ Hdf5Objects read_hdf5(std::string_view bytes, Allowance& allowance, TensorFile& 
     }
   };
   constexpr std::uint64_t kLeastBytesPerSecond = 10 << 20;
-  ChildProcess child(work, 2 * allowance.left(), 5 + bytes.size() / kLeastBytesPerSecond);
+  ChildProcess child(work, 2 * allowance.left(), 3 + bytes.size() / kLeastBytesPerSecond);
 
   std::string path;
   const auto fault = [&](const std::string& cause) {

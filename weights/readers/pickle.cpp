@@ -8,7 +8,7 @@ namespace {
 using Kind = Pickled::Kind;
 using Items = std::vector<Pickled*>;
 
-constexpr std::size_t kMaxSteps = 4'000'000;  // a tensor takes about 40
+constexpr std::size_t kMaxSteps = 1'000'000;  // a tensor takes about 60
 constexpr std::size_t kMaxNameShown = 100;
 
 // The binary instructions of protocols 2 to 5, as CPython's pickletools names them.
