@@ -3,70 +3,22 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
-#include <functional>
 #include <numeric>
 
 #include "engine/ops.hpp"
-#include "engine/ops/strided.hpp"
 
 namespace signet {
 namespace {
 
+using ops::Gather;
 using ops::Walk;
 
-// Copies its input by walking it in another way.
-class Gather final : public ops::Copy {
- public:
-  using Rule = std::function<Tensor(const Tensor& dy)>;
-
-  Gather(std::string name, Walk walk, Rule rule)
-      : name_(std::move(name)), walk_(std::move(walk)), rule_(std::move(rule)) {}
-
-  std::string name() const override { return name_; }
-  Tensor gradient(const Backward& backward, int /*input*/) const override { return rule_(backward.dy); }
-
-  std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override {
-    return {ops::copy_call(out[0].shape, {out[0].view, strides_of(out[0].shape)},
-                           {in[0].view, walk_.strides, walk_.start})};
-  }
-
- private:
-  std::string name_;
-  Walk walk_;
-  Rule rule_;
-};
-
-Tensor gather(const char* name, const Tensor& x, Shape shape, Walk walk, Gather::Rule rule) {
-  return add_node(std::make_shared<Gather>(name, std::move(walk), std::move(rule)), {x}, std::move(shape),
+Tensor gather(Gather::Kind kind, const Tensor& x, Shape shape, Walk walk, Gather::Rule rule) {
+  return add_node(std::make_shared<Gather>(std::move(kind), std::move(walk), std::move(rule)), {x}, std::move(shape),
                   x.type().element);
 }
-
-class Concatenate final : public ops::Copy {
- public:
-  explicit Concatenate(int axis) : axis_(axis) {}
-
-  std::string name() const override { return "concatenate"; }
-
-  Tensor gradient(const Backward& backward, int input) const override {
-    int begin = 0;
-    for (int i = 0; i < input; ++i) begin += backward.inputs[i].size(axis_);
-    return slice(backward.dy, axis_, begin, begin + backward.inputs[input].size(axis_));
-  }
-
-  std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override {
-    std::vector<kernels::Call> copies;
-    Walk place{out[0].view, strides_of(out[0].shape)};
-    for (const Array& part : in) {
-      copies.push_back(ops::copy_call(part.shape, place, {part.view, strides_of(part.shape)}));
-      place.start += part.shape[axis_] * place.strides[axis_];
-    }
-    return copies;
-  }
-
- private:
-  int axis_;
-};
 
 struct StopGradient final : ops::Reshape {
   std::string name() const override { return "stop_gradient"; }
@@ -88,6 +40,28 @@ std::vector<kernels::Call> ops::Copy::calls(std::span<const Array> in, std::span
 
 Tensor ops::Reshape::gradient(const Backward& backward, int /*input*/) const {
   return reshape(backward.dy, backward.inputs[0].shape());
+}
+
+std::string ops::Gather::name() const { return std::array{"broadcast", "transpose", "slice"}.at(kind.index()); }
+
+std::vector<kernels::Call> ops::Gather::calls(std::span<const Array> in, std::span<const Array> out) const {
+  return {copy_call(out[0].shape, {out[0].view, strides_of(out[0].shape)}, {in[0].view, walk.strides, walk.start})};
+}
+
+Tensor ops::Concatenate::gradient(const Backward& backward, int input) const {
+  int begin = 0;
+  for (int i = 0; i < input; ++i) begin += backward.inputs[i].size(axis);
+  return slice(backward.dy, axis, begin, begin + backward.inputs[input].size(axis));
+}
+
+std::vector<kernels::Call> ops::Concatenate::calls(std::span<const Array> in, std::span<const Array> out) const {
+  std::vector<kernels::Call> copies;
+  Walk place{out[0].view, strides_of(out[0].shape)};
+  for (const Array& part : in) {
+    copies.push_back(copy_call(part.shape, place, {part.view, strides_of(part.shape)}));
+    place.start += part.shape[axis] * place.strides[axis];
+  }
+  return copies;
 }
 
 Tensor reshape(const Tensor& x, Shape shape) {
@@ -114,7 +88,7 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape) {
     throw ShapeError(fmt::format("broadcast_to: {} cannot become {}", to_string(x.shape()), to_string(shape)));
   }
   if (count_of(shape) == x.count()) return reshape(x, shape);
-  return gather("broadcast", x, shape, ops::broadcast_walk({{}, x.shape()}, shape),
+  return gather(Gather::Broadcast{}, x, shape, ops::broadcast_walk({{}, x.shape()}, shape),
                 [from = x.shape()](const Tensor& dy) { return ops::unbroadcast(dy, from); });
 }
 
@@ -140,7 +114,7 @@ Tensor transpose(const Tensor& x, std::vector<int> order) {
     walk.strides.push_back(strides_of(x.shape())[order[axis]]);
     inverse[order[axis]] = axis;
   }
-  return gather("transpose", x, shape, walk, [inverse](const Tensor& dy) { return transpose(dy, inverse); });
+  return gather(Gather::Transpose{order}, x, shape, walk, [inverse](const Tensor& dy) { return transpose(dy, inverse); });
 }
 
 Tensor slice(const Tensor& x, int axis, int begin, int end) {
@@ -157,7 +131,7 @@ Tensor slice(const Tensor& x, int axis, int begin, int end) {
     return concatenate(parts, axis);
   };
   const std::vector<Index> strides = strides_of(x.shape());
-  return gather("slice", x, with_size(x.shape(), axis, end - begin), {{}, strides, begin * strides[axis]},
+  return gather(Gather::Slice{axis, begin, end}, x, with_size(x.shape(), axis, end - begin), {{}, strides, begin * strides[axis]},
                 pad_with_zeros);
 }
 
@@ -175,7 +149,7 @@ Tensor concatenate(const std::vector<Tensor>& parts, int axis) {
     size += part.size(axis);
     if (part.type().element != element) element = DType::kFloat32;
   }
-  return add_node(std::make_shared<Concatenate>(axis), parts, with_size(first, axis, size), element);
+  return add_node(std::make_shared<ops::Concatenate>(axis), parts, with_size(first, axis, size), element);
 }
 
 }  // namespace signet

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <functional>
+#include <variant>
+
 #include "engine/operation.hpp"
+#include "engine/ops/strided.hpp"
 
 namespace signet::ops {
 
@@ -16,6 +20,40 @@ struct Copy : Operation {
 struct Reshape : Copy {
   std::string name() const override { return "reshape"; }
   Tensor gradient(const Backward& backward, int input) const override;
+};
+
+// Copies its input by walking it in another way.
+struct Gather final : Copy {
+  struct Broadcast {};
+  struct Transpose {
+    std::vector<int> order;
+  };
+  struct Slice {
+    int axis, begin, end;
+  };
+  using Kind = std::variant<Broadcast, Transpose, Slice>;
+  using Rule = std::function<Tensor(const Tensor& dy)>;
+
+  Gather(Kind meaning, Walk way, Rule backward)
+      : kind(std::move(meaning)), walk(std::move(way)), rule(std::move(backward)) {}
+
+  std::string name() const override;
+  Tensor gradient(const Backward& backward, int /*input*/) const override { return rule(backward.dy); }
+  std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override;
+
+  Kind kind;
+  Walk walk;
+  Rule rule;
+};
+
+struct Concatenate final : Copy {
+  explicit Concatenate(int along) : axis(along) {}
+
+  std::string name() const override { return "concatenate"; }
+  Tensor gradient(const Backward& backward, int input) const override;
+  std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override;
+
+  int axis;
 };
 
 }  // namespace signet::ops
