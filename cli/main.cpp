@@ -63,7 +63,7 @@ int run(int argc, char** argv) {
   program.set_version_flag("--version", fmt::format("signet {}", version()));
   program.require_subcommand(0, 1);
   for (const auto add_verb :
-       {add_demo, add_doctor, add_summary, add_train, add_eval, add_predict, add_convert, add_flow})
+       {add_demo, add_doctor, add_summary, add_train, add_eval, add_predict, add_convert, add_export, add_flow})
     add_verb(program);
   try {
     program.parse(argc, argv);

@@ -19,6 +19,7 @@ void add_train(CLI::App& program);
 void add_eval(CLI::App& program);
 void add_predict(CLI::App& program);
 void add_convert(CLI::App& program);
+void add_export(CLI::App& program);
 void add_flow(CLI::App& program);
 
 using Json = nlohmann::ordered_json;

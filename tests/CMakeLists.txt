@@ -50,3 +50,6 @@ add_executable(record-training)
 target_link_libraries(record-training PRIVATE record_training signet::signet)
 add_executable(record-training-emulated)
 target_link_libraries(record-training-emulated PRIVATE record_training signet_tasks signet_engine signet_gpu_emulated)
+
+add_executable(record-export frameworks/record_export.cpp)
+target_link_libraries(record-export PRIVATE signet::signet)

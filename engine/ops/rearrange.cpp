@@ -114,7 +114,8 @@ Tensor transpose(const Tensor& x, std::vector<int> order) {
     walk.strides.push_back(strides_of(x.shape())[order[axis]]);
     inverse[order[axis]] = axis;
   }
-  return gather(Gather::Transpose{order}, x, shape, walk, [inverse](const Tensor& dy) { return transpose(dy, inverse); });
+  return gather(Gather::Transpose{order}, x, shape, walk,
+                [inverse](const Tensor& dy) { return transpose(dy, inverse); });
 }
 
 Tensor slice(const Tensor& x, int axis, int begin, int end) {
@@ -131,8 +132,8 @@ Tensor slice(const Tensor& x, int axis, int begin, int end) {
     return concatenate(parts, axis);
   };
   const std::vector<Index> strides = strides_of(x.shape());
-  return gather(Gather::Slice{axis, begin, end}, x, with_size(x.shape(), axis, end - begin), {{}, strides, begin * strides[axis]},
-                pad_with_zeros);
+  return gather(Gather::Slice{axis, begin, end}, x, with_size(x.shape(), axis, end - begin),
+                {{}, strides, begin * strides[axis]}, pad_with_zeros);
 }
 
 Tensor concatenate(const std::vector<Tensor>& parts, int axis) {

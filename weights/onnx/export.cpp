@@ -1,0 +1,62 @@
+#include "weights/onnx/export.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "engine/ops/rearrange.hpp"
+#include "weights/model_description.hpp"
+#include "weights/onnx/translate.hpp"
+
+namespace signet::weights {
+namespace {
+
+// What sample_photos() does to bytes, in operations on floats.
+Tensor in_colours(Tensor x, const Colours& colours) {
+  if (colours.channels == Channels::kBgr) {
+    x = concatenate({slice(x, -1, 2, 3), slice(x, -1, 1, 2), slice(x, -1, 0, 1)}, -1);
+  } else if (colours.channels == Channels::kGrey) {
+    const Tensor shares({1, 1, 1, 3}, {19595.0F / 65536, 38470.0F / 65536, 7471.0F / 65536});
+    const Tensor grey = conv(x, shares) + 0.5F;
+    x = add_node(std::make_shared<ops::Copy>(), {grey}, grey.shape(), DType::kInt32);  // drops the fraction
+  }
+  const auto per_channel = [&](const float* values) {
+    return Tensor({colours.count()}, std::span(values, colours.count()));
+  };
+  return x * per_channel(colours.scale) + per_channel(colours.offset);
+}
+
+Network classifier(const Model& model, int batch) {
+  const Tensor rgb = Tensor::input({batch, 3, model.input().height, model.input().width});
+  Parameters parameters = model.parameters();  // shares the weights
+  Layers layers(parameters, Mode::kInference);
+  const Tensor features = model.features(layers, in_colours(transpose(rgb, {0, 2, 3, 1}), model.input().colours));
+  Network network{.inputs = {{"rgb_0_to_255", rgb}}, .parameters = parameters.named()};
+  if (!model.classes().empty()) {
+    const Tensor logits = model.head(layers, features);
+    network.outputs = {{"logits", logits}, {"probabilities", softmax(logits)}};
+  }
+  network.outputs.push_back({"features", features});
+  return network;
+}
+
+// The recipe keeps only what is left for the user to do, so that nobody scales twice.
+Metadata metadata_of(const Model& model) {
+  const Metadata described = describe(model);
+  nlohmann::json recipe = nlohmann::json::parse(described.at("input"));
+  for (const char* in_the_graph : {"channels", "scale", "offset"}) recipe.erase(in_the_graph);
+  if (model.input().crop) recipe["short_side"] = model.input().short_side();
+  return {
+      {"architecture", described.at("architecture")}, {"classes", described.at("classes")}, {"input", recipe.dump()}};
+}
+
+}  // namespace
+
+void export_onnx(const std::filesystem::path& path, const Model& model) {
+  export_onnx(path, [&](int batch) { return classifier(model, batch); }, metadata_of(model));
+}
+
+void export_onnx(const std::filesystem::path& path, const NetworkBuilder& build,
+                 const std::map<std::string, std::string>& metadata) {
+  onnx::write(path, onnx::translate(build), metadata);
+}
+
+}  // namespace signet::weights
