@@ -7,6 +7,13 @@
 
 #include "kernels/flow/median.hpp"
 
+// Lets the shared formulas become vector code: no turn of the loop that follows reads what another writes.
+#ifdef __clang__
+#define SIGNET_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define SIGNET_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/flow/bands.cpp"
 #include <hwy/foreach_target.h>
@@ -114,7 +121,7 @@ class Wave {
     const auto& [flow, duals] = wave.sides_;
     const Workspace& work = wave.work_;
     const Index start = level_.at(0, y);
-#pragma GCC ivdep
+    SIGNET_INDEPENDENT
     for (int x = 0; x < wave.level_.width; ++x) {
       const Index at = start + x;
       row.set(x, Motion{work.flow(flow, 0)[at], work.flow(flow, 1)[at]});
@@ -129,7 +136,7 @@ class Wave {
     const auto& [flow, duals] = wave.sides_;
     const Workspace& work = wave.work_;
     const Index start = level_.at(0, y);
-#pragma GCC ivdep
+    SIGNET_INDEPENDENT
     for (int x = 0; x < wave.level_.pitch(); ++x) {
       const Index at = start + x;
       const Duals both = row.duals(x);
@@ -146,7 +153,7 @@ class Wave {
     const Rates rates = rates_;
     float moves[kColumnMultiple] = {};
     for (int first = 0; first < level.width; first += kColumnMultiple) {
-#pragma GCC ivdep
+      SIGNET_INDEPENDENT
 #pragma GCC unroll 1
       for (int lane = 0; lane < kColumnMultiple; ++lane) {
         const int x = first + lane;
@@ -164,7 +171,7 @@ class Wave {
     const Level level = level_;
     const Rates rates = rates_;
     row.set(level.width, row.flow(level.width - 1));
-#pragma GCC ivdep
+    SIGNET_INDEPENDENT
     for (int x = 0; x < level.pitch(); ++x) {
       row.set(x, ascend<Math>(row.duals(x), row.flow(x), row.flow(x + 1), below.flow(x), rates));
     }
@@ -191,7 +198,7 @@ HWY_NOINLINE HWY_FLATTEN void filter_band(Level level, const float* from, float*
       std::fill(std::copy_n(row, level.width, copy + kReach), copy + padded, row[level.width - 1]);
     }
     float* run = to + level.at(0, first);
-#pragma GCC ivdep
+    SIGNET_INDEPENDENT
     for (Index x = 0; x < pitch; ++x) {
       filter_run<Math, Side>([&](int dx, int dy) { return scratch[dy * padded + x + dx]; },
                              [&](int dy, float median) { run[dy * pitch + x] = median; });
@@ -223,7 +230,7 @@ HWY_NOINLINE HWY_FLATTEN void warp_band(const PairStep& shared, Band band) {
                                       {across[0][i], across[1][i], across[2][i], across[3][i]},
                                       {down[0][i], down[1][i], down[2][i], down[3][i]}});
       }
-#pragma GCC ivdep
+      SIGNET_INDEPENDENT
       for (int i = 0; i < count; ++i) job.linearize(first + i, y, warped[i]);
     }
   }
