@@ -14,8 +14,8 @@ namespace {
 
 using namespace flow;
 
-// Two blocks share the registers of a multiprocessor, so that one computes while the other waits for memory.
-// With more threads, a patch would no longer fit in its thread's share.
+// Two blocks share a multiprocessor that has the shared memory for them, so that one computes while the other waits for
+// memory. With more threads, a patch would no longer fit in its thread's share.
 constexpr int kMostThreads = 192;
 constexpr int kThreadsPerMultiprocessor = 2 * kMostThreads;
 constexpr int kBytesPerThread = sizeof(PatchMemory);
@@ -31,7 +31,7 @@ struct Axis {
   __device__ bool owns(int first, int place) const {
     const int begin = first == 0 ? 0 : halo;
     const int end = first + tile >= patches ? patches - first : tile - halo;
-    return static_cast<unsigned>(place - begin) < static_cast<unsigned>(end - begin);
+    return static_cast<unsigned>(place - begin) < static_cast<unsigned>(end - begin);  // without a branch
   }
 };
 
