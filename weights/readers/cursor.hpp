@@ -34,7 +34,8 @@ class Cursor {
   template <class Number>
   Number take() {
     Number number;
-    std::memcpy(&number, take(sizeof number).data(), sizeof number);
+    const std::string_view raw = take(sizeof number);
+    std::memcpy(&number, raw.data(), raw.size());
     return number;
   }
 

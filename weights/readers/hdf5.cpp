@@ -147,6 +147,7 @@ Hdf5Objects read_hdf5(std::string_view bytes, Allowance& allowance, TensorFile& 
   constexpr std::uint64_t kLeastBytesPerSecond = 10 << 20;
   ChildProcess child(work, 2 * allowance.left(), 3 + bytes.size() / kLeastBytesPerSecond);
 
+  constexpr std::size_t kBytesToKeepOne = 32;  // so that empty messages are not free
   std::string path;
   const auto fault = [&](const std::string& cause) {
     return std::runtime_error(path.empty() ? cause : fmt::format("{}: {}", path, cause));
@@ -154,7 +155,7 @@ Hdf5Objects read_hdf5(std::string_view bytes, Allowance& allowance, TensorFile& 
   const auto receive = [&] {
     std::optional<std::string> message = child.receive(allowance.left());
     if (!message) throw fault("is so damaged that libhdf5 cannot read on");
-    allowance.take(path, message->size() + sizeof *message);
+    allowance.take(path, message->size() + kBytesToKeepOne);
     return std::move(*message);
   };
   Hdf5Objects objects;

@@ -53,14 +53,14 @@ void read_classic_layout(Hdf5Objects& objects, const std::string& root, TensorFi
   for (const std::string& name : list_in(object_at(objects, root), "layer_names")) {
     const std::string group = fmt::format("{}/{}", root, name);
     const Texts weights = list_in(object_at(objects, group), "weight_names");
-    const auto folder = [&](const std::string& weight) { return last_part_of(parent_of(group + "/" + weight)); };
+    const auto path_of = [&](const std::string& weight) { return fmt::format("{}/{}", group, weight); };
+    const auto folder = [&](const std::string& weight) { return last_part_of(parent_of(path_of(weight))); };
     const bool nested =
         std::ranges::any_of(weights, [&](const auto& one) { return folder(one) != folder(weights[0]); });
     std::map<std::string, KerasLayer> layers;
     for (const std::string& weight : weights) {
       const std::string owner = nested ? folder(weight) : name;
-      add_tensor(file, layers.try_emplace(owner, KerasLayer{owner}).first->second, objects,
-                 fmt::format("{}/{}", group, weight), root);
+      add_tensor(file, layers.try_emplace(owner, KerasLayer{owner}).first->second, objects, path_of(weight), root);
     }
     for (auto& [owner, layer] : layers) file.keras_layers.push_back(std::move(layer));
   }
