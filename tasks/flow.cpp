@@ -74,9 +74,10 @@ class Destination {
 // Cuts a clip into runs of frames, each of which begins with the last frame of the one before.
 class Chunks {
  public:
-  Chunks(io::VideoReader& clip, std::size_t chunk_pixels) : clip_(clip), frame_bytes_(3 * clip.size().pixels()) {
+  Chunks(io::VideoReader& clip, const FlowPace& pace) : clip_(clip), frame_bytes_(3 * clip.size().pixels()) {
     // Equal chunks share one Program, and leave no small last one.
-    const std::size_t pairs = clip.count() - 1, most = std::max<std::size_t>(1, chunk_pixels / clip.size().pixels());
+    const std::size_t pairs = clip.count() - 1;
+    const std::size_t most = std::clamp<std::size_t>(pace.chunk_pixels / clip.size().pixels(), 1, pace.chunk_pairs);
     const std::size_t chunks = (pairs + most - 1) / most;
     chunk_bytes_ = ((pairs + chunks - 1) / chunks + 1) * frame_bytes_;
   }
@@ -106,9 +107,10 @@ FlowPace pace_for(const Device& device) {
   // The solver takes about 80 bytes a pixel, and each cached Program 11 more. The rest is left for others.
   constexpr std::size_t kBytesPerPixel = 256;
   const std::size_t fitting = device.free_bytes() / kBytesPerPixel;
-  if (!device.is_gpu()) return {std::min<std::size_t>(fitting, 4 << 20), false, 1};
-  const int cores = static_cast<int>(std::thread::hardware_concurrency());
-  return {std::min<std::size_t>(fitting, 8 << 20), true, std::clamp(cores / 2, 2, 8)};
+  const int cores = std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+  if (device.is_gpu()) return {std::min<std::size_t>(fitting, 8 << 20), 256, true, std::clamp(cores / 2, 2, 8)};
+  // One pair of 1080p for each core, or a few smaller ones. Any more only costs the time to clear fresh memory.
+  return {std::min<std::size_t>(fitting, std::min(cores, 8) << 21), 6 * cores, false, 1};
 }
 
 FlowDevice::FlowDevice(const Device& device, const FlowSettings& settings, FlowPace pace)
@@ -151,11 +153,11 @@ FlowResult flow_of_clip(FlowDevice& device, const fs::path& clip, const FlowJob&
   if (pairs == 0) throw io::FileError(clip, kNoPair);
   if (reader.is_hdr()) observer.note(clip.native() + " is HDR video, which is read without tone mapping");
   Destination destination(job, {clip}, size, pairs, reader.rate());
-  Chunks chunks(reader, device.pace().chunk_pixels);
+  Chunks chunks(reader, device.pace());
 
   // While one chunk is computed, the next is decoded and the one before is written.
   const std::launch when = device.pace().overlap ? std::launch::async : std::launch::deferred;
-  std::future<void> written = std::async(std::launch::deferred, [] {});
+  std::future<void> written;
   std::int64_t done = 0;
   for (std::vector<std::uint8_t> frames = chunks.next(); !frames.empty();) {
     observer.progress("Flow", done, pairs);
@@ -163,11 +165,12 @@ FlowResult flow_of_clip(FlowDevice& device, const fs::path& clip, const FlowJob&
     Bytes fields = device.compute(frames, size);
     if (job.stop != nullptr && *job.stop) throw FlowStopped();
     done += static_cast<std::int64_t>(frames.size() / (3 * size.pixels())) - 1;
-    written.get();
+    if (written.valid()) written.get();
     written = std::async(when, [&destination, fields = std::move(fields)] { destination.take(as_floats(fields)); });
+    if (!device.pace().overlap) written.get();
     frames = decoded.get();
   }
-  written.get();
+  if (written.valid()) written.get();
   if (done == 0) throw io::FileError(clip, kNoPair);
   observer.progress("Flow", pairs, pairs);
   return destination.finish();

@@ -17,7 +17,8 @@ namespace signet::tasks {
 
 // How the work is cut up. It changes no result.
 struct FlowPace {
-  std::size_t chunk_pixels;  // of the pairs that go to the device together; one pair always does
+  std::size_t chunk_pixels;  // the most in the pairs that go to the device together; one pair always goes
+  int chunk_pairs;           // the most
   bool overlap;              // decode and write while the device computes
   int clips_at_once;
 };

@@ -54,7 +54,8 @@ Timeline timeline_of(const std::vector<Stamp>& stamps) {
       timeline.frames.push_back({time_of(packet), packet, needed});
     }
   }
-  std::ranges::stable_sort(timeline.frames, {}, &Timeline::Frame::time);
+  std::ranges::sort(timeline.frames, {},
+                    [](const Timeline::Frame& frame) { return std::pair(frame.time, frame.packet); });
   const auto never_seen = std::ranges::unique(timeline.frames, {}, &Timeline::Frame::time);
   timeline.frames.erase(never_seen.begin(), never_seen.end());
   return timeline;

@@ -22,7 +22,7 @@ using ::testing::HasSubstr;
 
 constexpr io::FrameSize kSize{32, 24};
 constexpr FlowSettings kQuick{.scales = 1, .warps = 3, .rounds = 1, .iterations = 16};
-constexpr tasks::FlowPace kAllAtOnce{1 << 20, false, 1};
+constexpr tasks::FlowPace kAllAtOnce{1 << 20, 100, false, 1};
 
 io::Photo pattern(double shift) {
   io::Photo photo{kSize.width, kSize.height, {}};
@@ -61,7 +61,7 @@ TEST_P(FlowOnDevice, ChunksAndThreadsChangeNothing) {
   const std::vector<fs::path> clips = {write_clip(folder / "in/a.mp4", 6), write_clip(folder / "in/b.mp4", 3)};
   const Device device(backend);
   tasks::Observer observer;
-  tasks::FlowDevice plain(device, kQuick, kAllAtOnce), busy(device, kQuick, {2 * kSize.pixels(), true, 2});
+  tasks::FlowDevice plain(device, kQuick, kAllAtOnce), busy(device, kQuick, {2 * kSize.pixels(), 100, true, 2});
   EXPECT_EQ(tasks::flow_of_clip(plain, clips[0], {.output = {folder / "a.npy"}}, observer).pairs, 5);
   EXPECT_EQ(tasks::flow_of_folder(busy, folder / "in", clips, {.output = {folder / "out"}}, observer).pairs, 7);
 
