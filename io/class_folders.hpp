@@ -12,10 +12,14 @@ namespace signet::io {
 struct ClassFolder {
   const Folder* folder = nullptr;
   Part part = Part::kUnassigned;
+  bool has_rivals = false;  // the folders inside it are named like classes, or like those inside other classes
 };
 
-// Looks through wrappers and folders such as train/ and val/, and past a nested copy of the set. Says in `notes`
-// what it left out. The result points into `root`.
+// The part that a name such as "Train", "asl_alphabet_test" or "val-images" stands for.
+Part part_in_name(std::string_view name);
+
+// Looks through wrappers and folders such as train/ and val/. Says in `notes` what it left out. The result points into
+// `root`.
 std::vector<ClassFolder> find_class_folders(const Folder& root, std::vector<std::string>& notes);
 
 }  // namespace signet::io

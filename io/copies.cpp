@@ -7,7 +7,9 @@
 #include <map>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 
+#include "io/class_folders.hpp"
 #include "io/file.hpp"
 #include "io/names.hpp"
 
@@ -19,9 +21,10 @@ using Hash = std::pair<std::uint64_t, std::uint64_t>;
 
 constexpr Hash kNoHash{};
 
-// A file that cannot be read has none. It is named later, when it is decoded.
+// A file that is empty or cannot be read is the twin only of itself. It is named later, when it is decoded.
 Hash hash_of(const fs::path& path) {
   constexpr std::size_t kBlockBytes = 1 << 20;
+  const Hash of_path{fs::hash_value(path), 0};
   try {
     InputFile file(path);
     Hash hash;
@@ -32,9 +35,9 @@ Hash hash_of(const fs::path& path) {
       const XXH128_hash_t next = XXH3_128bits_withSeed(block.data(), block.size(), hash.first);
       hash = {next.low64, next.high64};
     }
-    return hash;
+    return file.size() > 0 ? hash : of_path;
   } catch (const FileError&) {
-    return kNoHash;
+    return of_path;
   }
 }
 
@@ -62,6 +65,71 @@ void mark_twins(std::vector<Sample>& samples) {
   }
 }
 
+// A folder with files, and what a copy of it would share: its part and its name.
+struct Place {
+  const Folder* folder = nullptr;
+  int depth = 0;
+  std::pair<Part, std::string> role;
+};
+
+// The name of a set's own folder does not count, since it is what differs between "signs" and "signs (1)".
+void gather_places(const Folder& folder, int depth, Part part, std::vector<Place>& places) {
+  if (const Part named = part_in_name(folder.name()); named != Part::kUnassigned) part = named;
+  if (!folder.files.empty()) {
+    places.push_back({&folder, depth, {part, folder.holds_mostly_folders() ? "" : name_key(folder.name())}});
+  }
+  for (const Folder& inner : folder.folders) gather_places(inner, depth + 1, part, places);
+}
+
+// Paths of folders: those whose own files are all copies, and those in which the originals are.
+struct Repeats {
+  std::unordered_set<std::string> copies, originals;
+};
+
+// `places` have one role, and the first to hold a file has the original.
+void find_repeats(const std::vector<Place>& places, Repeats& repeats) {
+  std::vector<Sample> files;
+  for (const Place& place : places) {
+    for (const std::string& name : place.folder->files) files.push_back({place.folder->path / name});
+  }
+  mark_twins(files);
+  std::unordered_map<int, const Folder*> homes;
+  auto file = files.begin();
+  for (const Place& place : places) {
+    std::unordered_set<const Folder*> sources;
+    for (const auto end = file + std::ssize(place.folder->files); file != end; ++file) {
+      sources.insert(file->twins == 0 ? place.folder : homes.try_emplace(file->twins, place.folder).first->second);
+    }
+    if (sources.contains(place.folder)) continue;
+    repeats.copies.insert(place.folder->path);
+    for (const Folder* source : sources) repeats.originals.insert(source->path);
+  }
+}
+
+bool is_copy(const Folder& folder, const Repeats& repeats) {
+  return (folder.files.empty() || repeats.copies.contains(folder.path)) &&
+         std::ranges::all_of(folder.folders, [&](const Folder& inner) { return is_copy(inner, repeats); });
+}
+
+bool holds_original(const Folder& folder, const Repeats& repeats) {
+  return repeats.originals.contains(folder.path) ||
+         std::ranges::any_of(folder.folders, [&](const Folder& inner) { return holds_original(inner, repeats); });
+}
+
+// A backup that has files of its own stays whole, for check_labels to refuse. Thinned, it would pass for a class.
+void prune(Folder& folder, const Repeats& repeats, std::vector<std::string>& dropped) {
+  if (!holds_original(folder, repeats)) return;
+  std::vector<Folder> kept;
+  for (Folder& inner : folder.folders) {
+    if (is_copy(inner, repeats)) {
+      dropped.push_back(inner.path);
+    } else {
+      prune(kept.emplace_back(std::move(inner)), repeats, dropped);
+    }
+  }
+  folder.folders = std::move(kept);
+}
+
 // The original usually has the shorter path: not "Copy of a.jpg", "a (1).jpg" or "backup/a.jpg".
 bool is_better_to_keep(const Sample& a, const Sample& b) {
   if (a.part != b.part) return a.part > b.part;
@@ -73,6 +141,25 @@ std::string both(const Sample& copy, const Sample& original) {
 }
 
 }  // namespace
+
+void drop_copied_folders(Folder& root, Part part, std::vector<std::string>& notes) {
+  std::vector<Place> places;
+  gather_places(root, 0, part, places);
+  const auto rank = [](const Place& place) {
+    return std::tuple(place.depth, place.folder->path.native().size(), std::string_view(place.folder->path.native()));
+  };
+  std::map<std::pair<Part, std::string>, std::vector<Place>> by_role;
+  for (const Place& place : places) by_role[place.role].push_back(place);
+
+  Repeats repeats;
+  for (auto& [role, alike] : by_role) {
+    std::ranges::sort(alike, {}, rank);
+    if (alike.size() > 1) find_repeats(alike, repeats);
+  }
+  std::vector<std::string> dropped;
+  prune(root, repeats, dropped);
+  if (!dropped.empty()) notes.push_back("Left out as a second copy of other folders: " + some_of(dropped));
+}
 
 void drop_copies_within_classes(DataSet& data) {
   mark_twins(data.samples);

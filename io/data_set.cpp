@@ -25,6 +25,11 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
+Part part_of_argument(const fs::path& path) {
+  const fs::path named = (fs::current_path() / path / "").lexically_normal().parent_path();
+  return part_in_name((is_folder(path) ? named.filename() : named.stem()).native());
+}
+
 // Until merge_classes, a name may stand in `classes` many times.
 int add_class(DataSet& data, std::string_view name) {
   if (data.classes.empty() || data.classes.back() != trimmed(name)) data.classes.emplace_back(trimmed(name));
@@ -53,18 +58,21 @@ void merge_classes(DataSet& data) {
 }
 
 void add_folder(DataSet& data, const fs::path& path, int source, Part part_of_all) {
-  const Folder tree = read_folder_tree(path, data.notes);
+  Folder tree = read_folder_tree(path, data.notes);
+  drop_copied_folders(tree, part_of_argument(path), data.notes);
   const std::vector<ClassFolder> classes = find_class_folders(tree, data.notes);
   if (classes.empty()) {
     throw FileError(path,
                     "has no class folders with photos in them, such as a/1.jpg and b/1.jpg. "
                     "If a CSV file holds the labels, name that file instead");
   }
-  for (const auto& [folder, part] : classes) {
+  for (const auto& [folder, part, has_rivals] : classes) {
     if (!is_utf8(folder->name())) throw FileError(folder->path, "has a name that is not UTF-8: rename it");
     const int label = add_class(data, folder->name());
     for (fs::path& file : folder->all_files()) {
-      data.samples.push_back({std::move(file), label, "", source, part == Part::kUnassigned ? part_of_all : part});
+      std::string rivals = has_rivals ? file.lexically_relative(folder->path).parent_path() : "";
+      data.samples.push_back(
+          {std::move(file), label, "", source, part == Part::kUnassigned ? part_of_all : part, 0, std::move(rivals)});
     }
   }
 }
@@ -77,7 +85,30 @@ fs::path resolve(const fs::path& folder, std::string cell) {
   return folder / cell;
 }
 
-void add_csv(DataSet& data, const fs::path& path, int source) {
+// A table in the wrong encoding has zero bytes too, but read_csv has better advice for that.
+bool is_plainly_no_table(const fs::path& path) {
+  const std::string extension = name_key(path.extension().native());
+  if (extension == ".csv" || extension == ".tsv" || extension == ".txt") return false;
+  InputFile file(path);
+  std::string start(std::min<std::size_t>(file.size(), 4096), ' ');
+  file.read(start.data(), start.size());
+  return start.find('\0') != std::string::npos;
+}
+
+// Where a sample was named: in a folder, or on a line of a CSV file.
+struct Origin {
+  const fs::path* argument = nullptr;
+  std::size_t line = 0;
+
+  std::string text() const {
+    return line == 0 ? argument->native() : fmt::format("line {} of {}", line, argument->native());
+  }
+};
+
+void add_csv(DataSet& data, const fs::path& path, int source, Part part_of_all, std::vector<Origin>& origins) {
+  if (is_plainly_no_table(path)) {
+    throw FileError(path, "is neither a folder nor a CSV file: name the folder that holds the class folders");
+  }
   const std::vector<CsvRow> rows = read_csv(path, {"path", "label"}, {"signer", "split"});
   if (rows.empty()) throw FileError(path, "has no rows under its header");
   const fs::path folder = path.parent_path();
@@ -92,15 +123,31 @@ void add_csv(DataSet& data, const fs::path& path, int source) {
     if (part == Part::kUnassigned && !split.empty()) {
       throw FileError(path, line, fmt::format("the split '{}' is none of train, val and test", split));
     }
-    data.samples.push_back({resolve(folder, file), add_class(data, label), std::string(signer), source, part});
+    data.samples.push_back({resolve(folder, file), add_class(data, label), std::string(signer), source,
+                            part == Part::kUnassigned ? part_of_all : part});
+    origins.push_back({&path, line});
   }
 }
 
-// Sets given as "signs/train signs/val" are the parts of one set. A lone "signs/test" is just a set.
+void refuse_two_labels(const DataSet& data, const std::vector<Origin>& origins) {
+  const fs::path here = fs::current_path();
+  std::unordered_map<std::string, std::size_t> first_with_path;
+  for (std::size_t i = 0; i < data.samples.size(); ++i) {
+    const Sample& sample = data.samples[i];
+    const std::size_t first = first_with_path.try_emplace((here / sample.path).lexically_normal(), i).first->second;
+    if (data.samples[first].label == sample.label) continue;
+    throw FileError(sample.path, fmt::format("is labelled '{}' by {} and '{}' by {}: keep one of the two",
+                                             data.classes[data.samples[first].label], origins[first].text(),
+                                             data.classes[sample.label], origins[i].text()));
+  }
+}
+
+// "asl_train asl_test" are the parts of one set. A lone "asl_test" is just a set, and so is each of "x_train y_train".
 std::vector<Part> parts_by_name(std::span<const fs::path> sources) {
   std::vector<Part> parts;
-  for (const fs::path& source : sources) parts.push_back(part_named((source / "").parent_path().filename().native()));
-  if (std::ranges::count(parts, Part::kTrain) == 0 || std::ranges::max(parts) == Part::kTrain) {
+  std::ranges::transform(sources, std::back_inserter(parts), part_of_argument);
+  const auto differs_and_is_held_out = [](Part a, Part b) { return a != b && std::max(a, b) > Part::kTrain; };
+  if (std::ranges::adjacent_find(parts, differs_and_is_held_out) == parts.end()) {
     std::ranges::fill(parts, Part::kUnassigned);
   }
   return parts;
@@ -116,25 +163,27 @@ std::string_view name_of(Part part) {
 Part part_named(std::string_view name) {
   const std::string key = name_key(name);
   if (key == "train" || key == "training") return Part::kTrain;
-  if (key == "val" || key == "valid" || key == "validation") return Part::kVal;
+  if (key == "val" || key == "valid" || key == "validation" || key == "dev") return Part::kVal;
   return key == "test" || key == "testing" ? Part::kTest : Part::kUnassigned;
 }
 
 DataSet index_data(std::span<const fs::path> sources) {
   DataSet data;
   const std::vector<Part> parts = parts_by_name(sources);
+  std::vector<Origin> origins;
   int parts_source = -1;
-  for (int source = 0; source < std::ssize(sources); ++source) {
-    if (!is_folder(sources[source])) {
-      add_csv(data, sources[source], source);
-    } else if (parts[source] == Part::kUnassigned) {
-      add_folder(data, sources[source], source, Part::kUnassigned);
+  for (int i = 0; i < std::ssize(sources); ++i) {
+    if (parts[i] != Part::kUnassigned && parts_source < 0) parts_source = i;
+    const int source = parts[i] == Part::kUnassigned ? i : parts_source;
+    if (is_folder(sources[i])) {
+      add_folder(data, sources[i], source, parts[i]);
+      origins.resize(data.samples.size(), {&sources[i]});
     } else {
-      if (parts_source < 0) parts_source = source;
-      add_folder(data, sources[source], parts_source, parts[source]);
+      add_csv(data, sources[i], source, parts[i], origins);
     }
   }
   merge_classes(data);
+  refuse_two_labels(data, origins);
   merge_signers(data);
   drop_copies_within_classes(data);
   return data;

@@ -25,6 +25,8 @@ struct Sample {
   int source = 0;      // which of the merged sets it came from
   Part part = Part::kUnassigned;
   int twins = 0;  // if not 0, a number that it shares with the files that have the same bytes
+  // The folders between its class folder and the file, if one of them may be its true class, as in ann/a/1.jpg.
+  std::string rival_folders;
 };
 
 struct DataSet {
@@ -33,7 +35,8 @@ struct DataSet {
   std::vector<std::string> notes;  // for the user: what each step left out or found amiss
 };
 
-// Merges sets, each of which is a folder or a CSV file. Within a class, only one copy of a file is kept.
+// Merges sets, each of which is a folder or a CSV file. Within a class, only one copy of a file is kept, and no path
+// is there twice.
 DataSet index_data(std::span<const std::filesystem::path> sources);
 
 // The files among `inputs`, and those under the folders among them that may be photos.

@@ -14,6 +14,7 @@ struct Folder {
   std::vector<Folder> folders;
 
   std::string name() const { return path.filename(); }
+  bool holds_mostly_folders() const { return folders.size() > files.size(); }
   // Its own files, then those of its folders.
   std::vector<std::filesystem::path> all_files() const;
 };

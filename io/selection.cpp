@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <regex>
+#include <set>
 #include <stdexcept>
 #include <unordered_map>
 
@@ -15,6 +16,7 @@
 namespace signet::io {
 namespace {
 
+constexpr int kMostSharedOneIn = 5;  // of a class's files; published sets have a few under two labels
 constexpr std::uint64_t kBalanceStream = ~std::uint64_t{0};  // far from the numbers of epochs
 
 // In UTF-8, every byte of a character but its first is 10xxxxxx.
@@ -49,6 +51,43 @@ std::regex compile(const std::string& pattern) {
       fmt::format("the signer pattern '{}' needs parentheses around the signer, as in 'hand([0-9]+)_'", pattern));
 }
 
+void refuse_shared_files(const DataSet& data) {
+  std::unordered_map<int, std::vector<const Sample*>> twins;
+  std::vector<int> sizes(data.classes.size()), shared(data.classes.size());
+  for (const Sample& sample : data.samples) {
+    ++sizes[sample.label];
+    if (sample.twins != 0) twins[sample.twins].push_back(&sample);
+  }
+  const auto is_shared = [&](const Sample& sample) { return sample.twins != 0 && twins[sample.twins].size() > 1; };
+  for (const Sample& sample : data.samples) shared[sample.label] += is_shared(sample) ? 1 : 0;
+  for (const Sample& sample : data.samples) {
+    if (!is_shared(sample) || kMostSharedOneIn * shared[sample.label] <= sizes[sample.label]) continue;
+    const std::vector<const Sample*>& alike = twins[sample.twins];
+    const Sample& other = *alike[alike[0] == &sample ? 1 : 0];
+    throw std::invalid_argument(fmt::format(
+        "{} of the {} files of class '{}' are also in another class, as {} is the same as {} in '{}': move the copies "
+        "out of the data, or choose the true classes with --classes",
+        shared[sample.label], sizes[sample.label], data.classes[sample.label], sample.path.native(),
+        other.path.native(), data.classes[other.label]));
+  }
+}
+
+void refuse_rival_folders(const DataSet& data) {
+  for (const Sample& sample : data.samples) {
+    if (sample.rival_folders.empty()) continue;
+    if (!sample.signer.empty() && name_key(sample.rival_folders).find(signer_key(sample.signer)) != std::string::npos) {
+      continue;
+    }
+    throw std::invalid_argument(
+        fmt::format("cannot tell whether the class of {} is '{}' or is in '{}'.\n"
+                    "  For class/signer/photo, add --signer-pattern '([^/]+)/[^/]+$'\n"
+                    "  For signer/class/photo, give each signer's folder, as in DATA/*, and --signer-pattern "
+                    "'([^/]+)/[^/]+/[^/]+$'\n"
+                    "  If it is in a second copy of the set, move that out. A CSV file can describe any other layout",
+                    sample.path.native(), data.classes[sample.label], sample.rival_folders));
+  }
+}
+
 }  // namespace
 
 void keep_classes(DataSet& data, std::string_view choice) {
@@ -81,14 +120,24 @@ void keep_classes(DataSet& data, std::string_view choice) {
 
 void find_signers(DataSet& data, const std::string& pattern) {
   const std::regex expression = compile(pattern);
+  const bool in_path = pattern.find('/') != std::string::npos;
+  std::set<int> matched, unmatched;  // sources
   for (Sample& sample : data.samples) {
-    const std::string name = sample.path.filename();
+    const std::string text = in_path ? sample.path.lexically_normal() : sample.path.filename();
     std::smatch match;
-    if (std::regex_search(name, match, expression) && match.length(1) > 0) sample.signer = trimmed(match.str(1));
-    if (sample.signer.empty()) {
-      throw FileError(sample.path, fmt::format("its name does not match the signer pattern '{}'", pattern));
-    }
+    if (!std::regex_search(text, match, expression) || match.length(1) == 0) continue;
+    sample.signer = trimmed(match.str(1));
     if (!is_utf8(sample.signer)) throw FileError(sample.path, "the signer in its name is not UTF-8");
+    matched.insert(sample.source);
+  }
+  for (const Sample& sample : data.samples) {
+    if (matched.empty() || (sample.signer.empty() && matched.contains(sample.source))) {
+      throw FileError(sample.path,
+                      fmt::format("its {} does not match the signer pattern '{}'", in_path ? "path" : "name", pattern));
+    }
+    if (!matched.contains(sample.source) && unmatched.insert(sample.source).second) {
+      data.notes.push_back(fmt::format("Nothing in set {} matches the signer pattern", sample.source + 1));
+    }
   }
   merge_signers(data);
 }
@@ -100,7 +149,13 @@ void merge_signers(DataSet& data) {
   }
 }
 
+void check_labels(const DataSet& data) {
+  refuse_shared_files(data);
+  refuse_rival_folders(data);
+}
+
 void balance(DataSet& data, std::uint64_t seed) {
+  check_labels(data);
   std::map<int, std::map<int, std::vector<std::size_t>>> sources;  // positions, by source and class
   for (std::size_t i = 0; i < data.samples.size(); ++i) {
     const Sample& sample = data.samples[i];

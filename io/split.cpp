@@ -10,6 +10,7 @@
 
 #include "io/copies.hpp"
 #include "io/names.hpp"
+#include "io/selection.hpp"
 #include "io/shuffle.hpp"
 
 namespace signet::io {
@@ -123,12 +124,25 @@ struct Pools {
   Samples given, by_signer, at_random;
 };
 
+// A sample with no part joins its signer, if any set holds that signer out.
+void follow_held_out_signers(DataSet& data) {
+  std::map<std::string, Part> homes;
+  for (const Sample& sample : data.samples) {
+    if (sample.part <= Part::kTrain || sample.signer.empty()) continue;
+    homes[sample.signer] = std::max(homes[sample.signer], sample.part);
+  }
+  for (Sample& sample : data.samples) {
+    if (sample.part == Part::kUnassigned) sample.part = homes[sample.signer];
+  }
+}
+
 Pools make_pools(DataSet& data, SplitRule rule) {
   std::set<int> sources_with_val, sources_with_signers;
   for (const Sample& sample : data.samples) {
     if (sample.part == Part::kVal) sources_with_val.insert(sample.source);
     if (!sample.signer.empty()) sources_with_signers.insert(sample.source);
   }
+  if (rule != SplitRule::kRandom) follow_held_out_signers(data);
   Pools pools;
   for (Sample& sample : data.samples) {
     if (sample.part == Part::kTest) continue;
@@ -152,11 +166,33 @@ std::string split_by_signer(const DataSet& data, const Pools& pools, const Split
                                 ? choose_signers(data, pools.by_signer, signers_in(pools.given, Part::kTrain), random)
                                 : named_signers(pools.by_signer, options.val_signers));
   const Names held_out = signers_in(pools.by_signer, Part::kVal);
-  if (!held_out.empty()) return fmt::format("by signer ({} held out)", listed(held_out));
+  if (!held_out.empty()) {
+    return fmt::format("by signer (signer{} {} held out)", held_out.size() > 1 ? "s" : "", listed(held_out));
+  }
   if (!pools.given.empty() || !pools.at_random.empty()) return "by signer (none held out)";
   throw std::invalid_argument(fmt::format(
       "cannot split by signer, as each signer ({}) is the only one of some class: add signers, or split at random",
       listed(signers_in(pools.by_signer, Part::kTrain))));
+}
+
+// Such a class would be an output of the model that nothing trains or validates.
+void drop_classes_only_in_test(DataSet& data) {
+  std::vector<bool> is_used(data.classes.size());
+  for (const Sample& sample : data.samples) is_used[sample.label] = is_used[sample.label] || sample.part != Part::kTest;
+  std::vector<std::size_t> dropped;
+  Names names;
+  for (std::size_t i = 0; i < data.samples.size(); ++i) {
+    if (is_used[data.samples[i].label]) continue;
+    dropped.push_back(i);
+    names.insert(data.classes[data.samples[i].label]);
+  }
+  if (names.empty()) return;
+  if (data.classes.size() - names.size() < 2) {
+    throw std::invalid_argument("training needs at least two classes, and these are only in the test part: " +
+                                listed(names));
+  }
+  data.notes.push_back("Left out as classes that are only in the test part: " + listed(names));
+  drop_samples(data, dropped);
 }
 
 void check_classes(DataSet& data, Part part, std::string_view purpose) {
@@ -192,6 +228,7 @@ std::string split(DataSet& data, const SplitOptions& options) {
   if (options.rule == SplitRule::kRandom && !options.val_signers.empty()) {
     throw std::invalid_argument("a random split cannot hold out named signers");
   }
+  check_labels(data);
   const Pools pools = make_pools(data, options.val_signers.empty() ? options.rule : SplitRule::kSigner);
   Random random(options.seed, kSplitStream);
   std::vector<std::string> ways;
@@ -203,6 +240,7 @@ std::string split(DataSet& data, const SplitOptions& options) {
   if (!pools.by_signer.empty()) ways.push_back(split_by_signer(data, pools, options, random));
 
   drop_copies_across_parts(data);
+  drop_classes_only_in_test(data);
   check_classes(data, Part::kTrain, "training");
   check_classes(data, Part::kVal, "validation");
   note_shared_signers(data);

@@ -21,8 +21,8 @@ struct SplitOptions {
   std::uint64_t seed = 0;
 };
 
-// Gives every sample a part, and returns how in a few words, such as "by signer (3, 5 held out)". A given test part
-// is never touched. Throws std::invalid_argument if the data cannot be split as asked.
+// Gives every sample a part, and returns how in a few words, such as "by signer (signers 3, 5 held out)". Drops a
+// class that only the test part has. Throws std::invalid_argument if the data cannot be split as asked.
 std::string split(DataSet& data, const SplitOptions& options);
 
 }  // namespace signet::io

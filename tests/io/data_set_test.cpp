@@ -29,6 +29,18 @@ class IndexTest : public ::testing::Test {
     for (const std::string& name : names) folder.write(name, name);
   }
 
+  // Five files in each of a, b and c. Every such set has the same bytes.
+  void make_set(const fs::path& root, const Strings& classes = {"a", "b", "c"}) const {
+    for (const std::string& label : classes) {
+      for (const char* name : {"1", "2", "3", "4", "5"}) folder.write(root / label / name, label + name);
+    }
+  }
+
+  std::string refusal(const Strings& names) const {
+    DataSet data = index(names);
+    return error_of([&] { split(data, {}); });
+  }
+
   DataSet index(const Strings& names) const {
     std::vector<fs::path> sources;
     for (const std::string& name : names) sources.push_back(folder / name);
@@ -65,18 +77,84 @@ TEST_F(IndexTest, GathersClassFoldersAndSkipsOnlyClutter) {
   EXPECT_THAT(error_of([&] { list_photos(std::vector{folder / "s/docs"}); }), HasSubstr("holds no photos"));
 }
 
-TEST_F(IndexTest, LooksThroughWrappersAndPastANestedCopy) {
-  make({"zip/set/a/1", "zip/set/b/1", "zip/set/set/A/1", "zip/set/set/B/1", "zip/set/set/C/1"});
-  const DataSet data = index({"zip"});
-  EXPECT_EQ(rows(data), (Strings{"zip/set/a/1 a", "zip/set/b/1 b"}));
-  EXPECT_THAT(data.notes, Contains(HasSubstr("second copy")));
+TEST_F(IndexTest, LooksThroughWrappers) {
+  make({"zip/set/a/1", "zip/set/b/1"});
+  EXPECT_EQ(rows(index({"zip"})), (Strings{"zip/set/a/1 a", "zip/set/b/1 b"}));
 
   make({"k/x_train/x_train/A/1", "k/x_train/x_train/B/1", "k/x_test/x_test/A_test.jpg"});
   EXPECT_EQ(rows(index({"k"})), (Strings{"k/x_train/x_train/A/1 A train", "k/x_train/x_train/B/1 B train"}));
   EXPECT_EQ(index({"k/x_train"}).classes, (Strings{"A", "B"}));
+}
 
-  make({"takes/1/1/x", "takes/1/2/x", "takes/2/1/x", "takes/2/2/x"});
-  EXPECT_EQ(index({"takes"}).samples.size(), 4U);
+TEST_F(IndexTest, LeavesOutASecondCopyWhereverItIs) {
+  int sets = 0;
+  for (const char* place : {"s/s", "s/backup/s", "s/a/s", "s/a", "s (1)", "0/old"}) {
+    const fs::path root = std::to_string(++sets);
+    make_set(root / "s");
+    folder.write(root / "s/a/own", "own");
+    const Strings clean = rows(index({root}));
+    make_set(root / place);
+    const DataSet data = index({root});
+    EXPECT_EQ(rows(data), clean) << place;
+    EXPECT_THAT(data.notes, Contains(HasSubstr("second copy"))) << place;
+  }
+}
+
+TEST_F(IndexTest, RefusesACopyThatIsNotPlainlyOne) {
+  for (const char* root : {"renamed", "grown", "grown/backup", "twice/s", "twice/s (1)", "resized"}) make_set(root);
+  fs::copy(folder / "renamed/a", folder / "renamed/a copy");
+  make({"grown/backup/d/1", "twice/s (1)/d/1", "resized/a/small/b/1", "resized/a/small/c/1"});
+  for (const char* root : {"renamed", "grown", "twice"}) {
+    EXPECT_THAT(refusal({root}), HasSubstr("are also in another class")) << root;
+  }
+  EXPECT_THAT(refusal({"resized"}), HasSubstr("is 'a' or is in 'small/b'"));
+
+  DataSet data = index({"renamed"});
+  EXPECT_THROW(balance(data, 0), std::invalid_argument);
+  keep_classes(data, "a-c");
+  EXPECT_EQ(split(data, {}), "at random");
+  EXPECT_EQ(data.samples.size(), 15U);
+}
+
+TEST_F(IndexTest, AsksWhichFoldersAreSigners) {
+  make({"p/ann/a/1", "p/ann/b/1", "p/dev/a/1", "p/dev/b/1", "p/eve/a/1", "p/eve/b/1"});
+  make({"c/a/ann/1", "c/a/dev/1", "c/b/ann/1", "c/b/dev/1"});
+  const auto split_with = [&](const Strings& names, const std::string& pattern) {
+    DataSet data = index(names);
+    find_signers(data, pattern);
+    EXPECT_EQ(split(data, {.val_signers = {"ann"}}), "by signer (signer ann held out)");
+    return data.classes;
+  };
+  for (const char* root : {"p", "c"}) EXPECT_THAT(refusal({root}), HasSubstr("cannot tell whether the class"));
+  EXPECT_EQ(split_with({"c"}, "([^/]+)/[^/]+$"), (Strings{"a", "b"}));
+  EXPECT_EQ(split_with({"p/ann", "p/dev", "p/eve"}, "([^/]+)/[^/]+/[^/]+$"), (Strings{"a", "b"}));
+  EXPECT_THAT(error_of([&] { split_with({"p"}, "([^/]+)/[^/]+/[^/]+$"); }), HasSubstr("cannot tell"));
+
+  make({"plain/a/images/1", "plain/a/clip1/1", "plain/b/images/1", "plain/b/clip2/1"});
+  DataSet plain = index({"plain"});
+  EXPECT_EQ(split(plain, {}), "at random");
+}
+
+TEST_F(IndexTest, NamesPartsAlikeInArgumentsAndSubfolders) {
+  make({"k/asl_dev/a/1", "k/asl_test/a/1", "k/asl_train/a/1", "more/a/1"});
+  const Strings parts = {"k/asl_dev/a/1 a val", "k/asl_test/a/1 a test", "k/asl_train/a/1 a train"};
+  EXPECT_EQ(rows(index({"k"})), parts);
+  EXPECT_EQ(rows(index({"k/asl_dev", "k/asl_test/", "k/asl_train"})), parts);
+  EXPECT_EQ(rows(index({"more", "k/asl_test"})), (Strings{"more/a/1 a", parts[1]}));
+  folder.write("test.csv", "path,label\nk/asl_test/a/1,a");
+  EXPECT_EQ(rows(index({"k/asl_train", "test.csv"})), (Strings{parts[2], parts[1]}));
+}
+
+TEST_F(IndexTest, HoldsEachPathOnce) {
+  make({"s/a/1", "s/b/1"});
+  folder.write("two.csv", "path,label\ns/a/1,a\ns/b/1,b\n./s/a/1,b");
+  EXPECT_THAT(error_of([&] { index({"two.csv"}); }), ::testing::ContainsRegex("'a' by line 2 .* 'b' by line 4"));
+  folder.write("other.csv", "path,label\ns/a/1,b");
+  EXPECT_THAT(error_of([&] { index({"s", "other.csv"}); }), HasSubstr("s and 'b' by line 2"));
+
+  folder.write("empty", "");
+  folder.write("same.csv", "path,label\nabsent,a\nempty,a\ns/a/1,a\nabsent,A\nempty,a\ns/a/1,a\nlost,a");
+  EXPECT_EQ(rows(index({"same.csv"})), (Strings{"absent a", "empty a", "s/a/1 a", "lost a"}));
 }
 
 TEST_F(IndexTest, TellsPartsFromSignedWords) {
@@ -119,18 +197,22 @@ TEST_F(IndexTest, KeepsOneCopyOfAFile) {
 
 TEST_F(IndexTest, ACopyInAnotherClassSurvivesFilteringButNeverCrossesTheSplit) {
   for (int i = 0; i < 20; ++i) {
-    for (const char* label : {"s/0", "s/o"}) folder.write(fs::path(label) / std::to_string(i), std::to_string(i));
+    folder.write(fs::path("s/0") / std::to_string(i), std::to_string(i));
+    folder.write(fs::path("s/o") / std::to_string(i), std::to_string(i + 16));
   }
-  DataSet letters = index({"s"}), both = letters;
+  DataSet letters = index({"s"});
   keep_classes(letters, "a-z");
   EXPECT_EQ(letters.samples.size(), 20U);
 
-  split(both, {});
-  std::map<std::string, Part> parts;
-  for (const Sample& sample : both.samples) {
-    EXPECT_EQ(parts.try_emplace(testing::contents(sample.path), sample.part).first->second, sample.part);
+  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+    DataSet both = index({"s"});
+    split(both, {.seed = seed});
+    std::map<std::string, Part> parts;
+    for (const Sample& sample : both.samples) {
+      EXPECT_EQ(parts.try_emplace(testing::contents(sample.path), sample.part).first->second, sample.part);
+    }
+    EXPECT_EQ(parts.size(), 36U);
   }
-  EXPECT_EQ(parts.size(), 20U);
 }
 
 TEST_F(IndexTest, ReadsACsvAndReadsItsOwnSplitBack) {
@@ -158,6 +240,8 @@ TEST_F(IndexTest, NamesTheBadLineOfACsv) {
   EXPECT_THAT(error("x,a,fold1"), HasSubstr("line 2: the split 'fold1'"));
   EXPECT_THAT(error("x,\xF1,val"), HasSubstr("line 2: is not UTF-8"));
   EXPECT_THAT(error(""), HasSubstr("no rows"));
+  folder.write("1.jpg", "\xFF\xD8\xFF\xE0\0"s);
+  EXPECT_THAT(error_of([&] { index({"1.jpg"}); }), HasSubstr("neither a folder nor a CSV file"));
 }
 
 void add(DataSet& data, int count, const Sample& like) {
@@ -226,6 +310,10 @@ TEST(Selection, FindsSignersInFileNames) {
   DataSet data{{"a"}, {{"hand9_/hand12_a.jpg"}, {"other.jpg", 0, "ann"}}};
   find_signers(data, R"(hand(\d+)_)");
   EXPECT_EQ(signers_of(data, Part::kUnassigned), (std::set<std::string>{"12", "ann"}));
+  data.samples.push_back({.path = "of another set.jpg", .source = 1});
+  find_signers(data, R"(hand(\d+)_)");
+  EXPECT_EQ(data.samples.back().signer, "");
+  EXPECT_THAT(error_of([&] { find_signers(data, "foot(.)"); }), HasSubstr("does not match"));
   data.samples.push_back({"other.jpg"});
   EXPECT_THAT(error_of([&] { find_signers(data, "hand(.)"); }), HasSubstr("other.jpg: its name does not match"));
   EXPECT_THAT(error_of([&] { find_signers(data, "hand."); }), HasSubstr("needs parentheses"));
@@ -268,16 +356,16 @@ TEST(Split, BySignerComesNearestToAFifthWithEveryClassInTraining) {
     ways.insert(split(data, {.seed = seed}));
     EXPECT_EQ(class_sizes(data, Part::kVal), (std::vector{15, 15}));
   }
-  EXPECT_EQ(ways, (std::set<std::string>{"by signer (2, 4 held out)", "by signer (3, 4 held out)"}));
+  EXPECT_EQ(ways, (std::set<std::string>{"by signer (signers 2, 4 held out)", "by signer (signers 3, 4 held out)"}));
 
   DataSet data = signed_by({40, 10});
   add(data, 1, {.label = 2, .signer = "1"});
-  EXPECT_EQ(split(data, {}), "by signer (0 held out)");
+  EXPECT_EQ(split(data, {}), "by signer (signer 0 held out)");
 }
 
 TEST(Split, HoldsOutNamedSignersOrSaysWhyNot) {
   DataSet data = signed_by({5, 5, 5}), alone = signed_by({5});
-  EXPECT_EQ(split(data, {.val_signers = {"02"}}), "by signer (2 held out)");
+  EXPECT_EQ(split(data, {.val_signers = {"02"}}), "by signer (signer 2 held out)");
   EXPECT_EQ(signers_of(data, Part::kTrain), (std::set<std::string>{"0", "1"}));
   EXPECT_THAT(error_of([&] { split(data, {.val_signers = {"3"}}); }), HasSubstr("'3' is none of the signers: 0, 1, 2"));
   EXPECT_THAT(error_of([&] { split(data, {.val_signers = {"0", "1", "2"}}); }), HasSubstr("nothing for training"));
@@ -297,12 +385,41 @@ TEST(Split, TreatsEachSourceByWhatItKnows) {
   add(data, 4, {.label = 1, .source = 1, .part = Part::kTest});
   add(data, 2, {.label = 2, .signer = "ann", .source = 2});
   add(data, 8, {.label = 2, .signer = "bob", .source = 2});
-  EXPECT_EQ(split(data, {}), "as given and at random and by signer (bob held out)");
+  EXPECT_EQ(split(data, {}), "as given and at random and by signer (signer bob held out)");
   EXPECT_EQ(class_sizes(data, Part::kVal), (std::vector{3, 2, 8}));
 
   split(data, {SplitRule::kRandom});
   EXPECT_EQ(class_sizes(data, Part::kVal), (std::vector{1, 2, 2}));
   EXPECT_EQ(class_sizes(data, Part::kTest), (std::vector{0, 4, 0}));
+}
+
+TEST(Split, SendsASampleWithNoPartToItsSigner) {
+  DataSet data;
+  add(data, 1, {.signer = "ann", .part = Part::kTrain});
+  add(data, 1, {.signer = "bob", .part = Part::kVal});
+  add(data, 1, {.signer = "eve", .part = Part::kTest});
+  for (const int source : {0, 1}) {
+    for (const char* signer : {"ann", "bob", "eve"}) add(data, 2, {.signer = signer, .source = source});
+  }
+  DataSet anew = data;
+  split(data, {});
+  EXPECT_EQ(signers_of(data, Part::kTrain), std::set{"ann"s});
+  EXPECT_EQ(signers_of(data, Part::kVal), std::set{"bob"s});
+  EXPECT_EQ(signers_of(data, Part::kTest), std::set{"eve"s});
+  split(anew, {.val_signers = {"ann"}});
+  EXPECT_EQ(signers_of(anew, Part::kTrain), std::set{"bob"s});
+}
+
+TEST(Split, DropsAClassThatOnlyTheTestPartHas) {
+  DataSet data;
+  add(data, 1, {.label = 0, .part = Part::kTest});
+  add(data, 5, {.label = 1, .part = Part::kTrain});
+  DataSet one = data;
+  EXPECT_THAT(error_of([&] { split(one, {}); }), HasSubstr("only in the test part: 0"));
+  add(data, 5, {.label = 2, .part = Part::kTrain});
+  split(data, {});
+  EXPECT_EQ(data.classes, (Strings{"1", "2"}));
+  EXPECT_EQ(class_sizes(data, Part::kTrain), (std::vector{4, 4}));
 }
 
 TEST(RealData, GivesThePapersCounts) {
