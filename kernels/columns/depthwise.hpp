@@ -5,8 +5,8 @@
 #include <type_traits>
 
 #include "kernels/columns/job.hpp"
-#include "kernels/cuda/divisor.hpp"
 #include "kernels/depthwise.hpp"
+#include "kernels/divisor.hpp"
 #include "kernels/stride_classes.hpp"
 
 namespace signet::kernels::columns {
@@ -25,22 +25,22 @@ struct Strips {
   int batch;
   Dims output = window.output();
   Dims per_image{output.d, output.h, ceil_div(output.w, kStrip)};
-  cuda::Numbering numbering{per_image};
+  Numbering numbering{per_image};
 
   int count() const { return static_cast<int>(batch * per_image.volume()); }
 
   // As constants, where they are known.
   SIGNET_HD Dims filter() const { return kTaps == 1 ? window.filter : Dims{1, kTaps, kTaps}; }
 
-  SIGNET_HD cuda::Pixel first_output(int strip) const {
-    cuda::Pixel first = numbering.locate(strip);
+  SIGNET_HD Pixel first_output(int strip) const {
+    Pixel first = numbering.locate(strip);
     first.at.w *= kStrip;
     return first;
   }
 
   // Calls `visit(output, tap, pixel)` for each output of a strip and each tap of a run, loading no pixel twice.
   template <class Visit>
-  SIGNET_HD void for_each_product(const View& x, cuda::Pixel first, Dims run, int column, Visit visit) const {
+  SIGNET_HD void for_each_product(const View& x, Pixel first, Dims run, int column, Visit visit) const {
     const Dims corner = window.source(first.at, run);
     if (!window.input.contains({corner.d, corner.h, 0})) return;
     const Index start = first.image * window.input.volume() + window.input.number(corner);
@@ -94,7 +94,7 @@ struct SlideStrips : Slide {
         epilogue.bias != nullptr ? Access::per_channel(epilogue.bias, result.channels, column) : Vector{};
     const Dims taps = strips.filter();
     for (int i = 0; i < some.count; ++i) {
-      const cuda::Pixel first = strips.first_output(some[i]);
+      const Pixel first = strips.first_output(some[i]);
       Vector sums[Access::kStrip];
       SIGNET_UNROLL_ALL
       for (Vector& sum : sums) sum = bias;
@@ -107,7 +107,7 @@ struct SlideStrips : Slide {
     }
   }
 
-  SIGNET_HD void add_run(Vector (&sums)[Access::kStrip], cuda::Pixel first, Dims run, int column) const {
+  SIGNET_HD void add_run(Vector (&sums)[Access::kStrip], Pixel first, Dims run, int column) const {
     Vector weights[Cut::kTaps];
     SIGNET_UNROLL_ALL
     for (int tap = 0; tap < Cut::kTaps; ++tap) {
@@ -118,7 +118,7 @@ struct SlideStrips : Slide {
     });
   }
 
-  SIGNET_HD void store(const Vector (&sums)[Access::kStrip], cuda::Pixel first, int column) const {
+  SIGNET_HD void store(const Vector (&sums)[Access::kStrip], Pixel first, int column) const {
     const Index start = first.image * result_size.volume() + result_size.number(geometry.pixel(first.at));
     SIGNET_UNROLL_ALL
     for (int output = 0; output < Access::kStrip; ++output) {
@@ -148,7 +148,7 @@ struct TapSums {
     const Dims run = strips.window.filter.position(column_of_run / per_run * Cut::kTaps);
     Vector sums[Cut::kTaps] = {};
     for (int i = 0; i < some.count; ++i) {
-      const cuda::Pixel first = strips.first_output(some[i]);
+      const Pixel first = strips.first_output(some[i]);
       const Index start = first.image * strips.output.volume() + strips.output.number(first.at);
       Vector dy[Access::kStrip];
       SIGNET_UNROLL_ALL

@@ -10,16 +10,7 @@
 
 #include "kernels/activation.hpp"
 #include "kernels/lanes.hpp"
-
-// Arrays stay in registers only where the loops over them are unrolled, and a GPU thread has several loads in
-// flight only where a loop over rows is.
-#define SIGNET_PRAGMA(text) _Pragma(#text)
-#ifdef __CUDACC__
-#define SIGNET_UNROLL(count) SIGNET_PRAGMA(unroll count)
-#else
-#define SIGNET_UNROLL(count) SIGNET_PRAGMA(GCC unroll count)
-#endif
-#define SIGNET_UNROLL_ALL SIGNET_UNROLL(32)
+#include "kernels/unroll.hpp"
 
 namespace signet::kernels::columns {
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "kernels/convolution.hpp"
-#include "kernels/cuda/divisor.hpp"
+#include "kernels/divisor.hpp"
 
 namespace signet::kernels::cuda {
 

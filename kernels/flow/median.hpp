@@ -8,9 +8,9 @@ namespace signet::kernels::flow {
 
 template <class Math, int N>
 SIGNET_HD void sort(float (&values)[N]) {
-  SIGNET_UNROLL
+  SIGNET_UNROLL_ALL
   for (int sorted = 1; sorted < N; ++sorted) {
-    SIGNET_UNROLL
+    SIGNET_UNROLL_ALL
     for (int i = sorted; i > 0; --i) {
       const float lesser = Math::min(values[i - 1], values[i]);
       values[i] = Math::max(values[i - 1], values[i]);
@@ -26,10 +26,10 @@ SIGNET_HD float median_of_sorted(const float (*rows)[Side]) {
   static_assert(Side == 3 || Side == 5);
   float diagonal[Side];
   float candidates[3] = {};
-  SIGNET_UNROLL
+  SIGNET_UNROLL_ALL
   for (int x = 0; x < Side; ++x) {
     float column[Side];
-    SIGNET_UNROLL
+    SIGNET_UNROLL_ALL
     for (int y = 0; y < Side; ++y) column[y] = rows[y][x];
     sort<Math>(column);
     const int y = Side - 1 - x;
@@ -48,13 +48,13 @@ SIGNET_HD float median_of_sorted(const float (*rows)[Side]) {
 template <class Math, int Side, class Read, class Write>
 SIGNET_HD void filter_run(const Read& read, const Write& write) {
   float rows[kRowMultiple + Side - 1][Side];
-  SIGNET_UNROLL
+  SIGNET_UNROLL_ALL
   for (int y = 0; y < kRowMultiple + Side - 1; ++y) {
-    SIGNET_UNROLL
+    SIGNET_UNROLL_ALL
     for (int x = 0; x < Side; ++x) rows[y][x] = read(x, y);
     sort<Math>(rows[y]);
   }
-  SIGNET_UNROLL
+  SIGNET_UNROLL_ALL
   for (int y = 0; y < kRowMultiple; ++y) write(y, median_of_sorted<Math, Side>(rows + y));
 }
 

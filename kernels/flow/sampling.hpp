@@ -116,7 +116,7 @@ struct PairStep {
                                    Math::max(-at_y, at_y - static_cast<float>(level.height - 1)));
     const float weight = beyond > (call.settings.black_outside ? kMargin : -0.5F) ? 0 : 1;
     Footprint footprint{level.texel_at(column - 3, row - 3)};
-    SIGNET_UNROLL
+    SIGNET_UNROLL_ALL
     for (int i = 0; i < Footprint::kSide; ++i) {
       footprint.across[i] = cubic_weight(i, from_left - static_cast<float>(column));
       footprint.down[i] = cubic_weight(i, from_top - static_cast<float>(row)) * weight;
@@ -127,11 +127,11 @@ struct PairStep {
   template <class Math>
   SIGNET_HD Texel sample(const Footprint& footprint) const {
     Texel sum{};
-    SIGNET_UNROLL
+    SIGNET_UNROLL_ALL
     for (int row = 0; row < Footprint::kSide; ++row) {
       const Texel* texels = work.texels() + footprint.corner + row * step.level.texel_pitch();
       Texel in_row{};
-      SIGNET_UNROLL
+      SIGNET_UNROLL_ALL
       for (int i = 0; i < Footprint::kSide; ++i) in_row = Math::multiply_add(footprint.across[i], texels[i], in_row);
       sum = Math::multiply_add(footprint.down[row], in_row, sum);
     }

@@ -6,13 +6,7 @@
 
 #include "kernels/optical_flow.hpp"
 #include "kernels/scratch.hpp"
-
-// Arrays stay in registers, and the loop around them can become vector code, only if short loops are unrolled.
-#ifdef __CUDACC__
-#define SIGNET_UNROLL _Pragma("unroll")
-#else
-#define SIGNET_UNROLL _Pragma("GCC unroll 16")
-#endif
+#include "kernels/unroll.hpp"
 
 namespace signet::kernels::flow {
 

@@ -105,7 +105,7 @@ TEST(Divisor, AgreesWithDivision) {
     const int last_multiple = kMost / value * value;
     for (const int number :
          {0, value - 1, value, last_multiple - 1, last_multiple, kMost, static_cast<int>(random() >> 1)}) {
-      ASSERT_EQ(cuda::Divisor(value).quotient(number), number / value) << number << " / " << value;
+      ASSERT_EQ(Divisor(value).quotient(number), number / value) << number << " / " << value;
     }
   }
 }

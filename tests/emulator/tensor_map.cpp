@@ -99,7 +99,7 @@ std::vector<BoxRow> tiled_rows(const TensorMap& map, int channel, std::array<int
   return rows;
 }
 
-std::vector<BoxRow> im2col_rows(const TensorMap& map, int channel, cuda::Pixel origin, Dims offset) {
+std::vector<BoxRow> im2col_rows(const TensorMap& map, int channel, Pixel origin, Dims offset) {
   const auto [kind, view, batch, pixels, input, lower, upper, stride] = unpack<Im2col>(map);
   const Dims end = input + upper;
   if (!(end - lower).contains(origin.at - lower)) fail("an im2col load must start between the corners");

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "kernels/cuda/divisor.hpp"
 #include "kernels/cuda/tensor_map.hpp"
+#include "kernels/divisor.hpp"
 
 namespace signet::emulator {
 
@@ -15,7 +15,7 @@ struct BoxRow {
 
 // Where the rows of a box lie in global memory, in their order in shared memory.
 std::vector<BoxRow> tiled_rows(const kernels::cuda::TensorMap& map, int channel, std::array<int, 3> start);
-std::vector<BoxRow> im2col_rows(const kernels::cuda::TensorMap& map, int channel, kernels::cuda::Pixel origin,
+std::vector<BoxRow> im2col_rows(const kernels::cuda::TensorMap& map, int channel, kernels::Pixel origin,
                                 kernels::Dims offset);
 
 }  // namespace signet::emulator

@@ -128,7 +128,7 @@ __device__ __forceinline__ void store_results(const Job& job, Worker worker, con
     for (int first = 0; first < kPixels; first += kChunk) {
       store_by_threads(result, worker, stage + first * kBoxRowBytes, 0, ViewRows{job.size, corner, first});
     }
-    sync_warpgroup(worker.warpgroup);
+    publish(worker);  // the reads too must be ordered before TMA's next write to the stage
   } else if (worker.leads()) {
     store_box(job.results, stage, 0, corner.w, corner.h, corner.picture);
     commit_stores();

@@ -2,9 +2,9 @@
 // every step that a pair could need. A launch passes over the pairs that have settled, so the host is never asked.
 #pragma once
 
-#include "kernels/cuda/divisor.hpp"
 #include "kernels/cuda/kernel.cuh"
 #include "kernels/cuda/ptx/approximate.cuh"
+#include "kernels/divisor.hpp"
 #include "kernels/flow/sampling.hpp"
 
 namespace signet::kernels::cuda {

@@ -10,8 +10,8 @@
 
 #include <functional>
 
-#include "kernels/cuda/divisor.hpp"
 #include "kernels/cuda/recorder.hpp"
+#include "kernels/divisor.hpp"
 
 namespace signet::kernels::cuda::tensor_core {
 

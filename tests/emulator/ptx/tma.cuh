@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
-#include "kernels/cuda/divisor.hpp"
 #include "kernels/cuda/ptx/basics.cuh"
 #include "kernels/cuda/tensor_map.hpp"
+#include "kernels/divisor.hpp"
 
 namespace signet::emulator {
 

@@ -6,7 +6,7 @@
 
 #include "kernels/window.hpp"
 
-namespace signet::kernels::cuda {
+namespace signet::kernels {
 
 // Divides any int that is not negative, by a multiplication and a shift (Granlund and Montgomery, 1994).
 class Divisor {
@@ -61,4 +61,4 @@ class Numbering {
   Divisor d_, h_, w_;
 };
 
-}  // namespace signet::kernels::cuda
+}  // namespace signet::kernels
