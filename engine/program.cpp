@@ -42,8 +42,10 @@ struct Program::State {
 
   void check_memory() const {
     const std::size_t arena = std::max({derivation.arena_bytes(), step.arena_bytes(), device.arena_bytes()});
-    const std::size_t needed =
-        std::max(derivation.bytes_to_allocate(), step.bytes_to_allocate()) + arena - device.arena_bytes();
+    std::size_t needed = arena - device.arena_bytes();
+    auto allocations = step.allocations();
+    allocations.merge(derivation.allocations());
+    for (const auto& [owner, bytes] : allocations) needed += bytes;
     const std::size_t free = device.free_bytes();
     if (needed <= free) return;
     throw kernels::DeviceError(

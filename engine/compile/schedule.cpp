@@ -65,11 +65,11 @@ std::vector<Access> Schedule::plan_calls() {
   return accesses;
 }
 
-std::size_t Schedule::bytes_to_allocate() const {
-  std::size_t bytes = 0;
+std::map<const void*, std::size_t> Schedule::allocations() const {
+  std::map<const void*, std::size_t> bytes;
   for (const Buffer& buffer : buffers_.all) {
-    if (buffer.home == Home::kOwn && own_.empty()) bytes += buffer.bytes;
-    if (buffer.home == Home::kVariable) bytes += storage_of(buffer).bytes_to_allocate();
+    if (buffer.home == Home::kOwn) bytes[&buffer] = buffer.bytes;
+    if (buffer.home == Home::kVariable) bytes[&storage_of(buffer)] = storage_of(buffer).bytes_to_allocate();
   }
   return bytes;
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -22,8 +23,8 @@ class Schedule {
   const Graph& graph() const { return graph_; }
   const std::vector<std::string>& kernels() const { return kernels_; }
   std::size_t arena_bytes() const { return plan_.arena_bytes; }
-  // What the first use will allocate outside the arena, Variables included.
-  std::size_t bytes_to_allocate() const;
+  // What the first use will allocate outside the arena, by owner, as two Schedules may share Variables.
+  std::map<const void*, std::size_t> allocations() const;
   // Grows whenever one of the graph's Variables changes.
   std::uint64_t variables_version() const;
 
