@@ -30,8 +30,9 @@ void Console::progress(std::string_view stage, std::int64_t done, std::int64_t t
   const double rate = static_cast<double>(done) / std::chrono::duration<double>(now - stage_start_).count();
   const auto left = std::lround(static_cast<double>(total - done) / rate);
   const std::string bar(done * kWidth / total, '=');
-  fmt::print(stderr, "\r{} [{:<{}}] {:3}%  {:.0f} {}/s  {}:{:02} left\033[K", stage, bar, kWidth, done * 100 / total,
-             rate, unit_, left / 60, left % 60);
+  // Wrapping is off meanwhile, as a bar that spilled onto a second line could not be erased.
+  fmt::print(stderr, "\033[?7l\r{} [{:<{}}] {:3}%  {:.0f} {}/s  {}:{:02} left\033[K\033[?7h", stage, bar, kWidth,
+             done * 100 / total, rate, unit_, left / 60, left % 60);
   bar_shown_ = true;
   drawn_at_ = now;
 }

@@ -8,7 +8,7 @@
 namespace signet::cli {
 
 // Shows a task's progress on standard error. Only a terminal gets the bar.
-class Console final : public tasks::Observer {
+class Console : public tasks::Observer {
  public:
   // `unit` is what progress is counted in.
   explicit Console(const char* unit = "photos");

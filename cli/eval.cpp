@@ -26,6 +26,7 @@ Json to_json(const tasks::Evaluation& evaluation, const Model& model, const task
             {"loss", evaluation.overall.loss()},
             {"photos", evaluation.overall.photos},
             {"unknown_class_photos", evaluation.unknown_class_photos},
+            {"trained_on_photos", evaluation.trained_on_photos},
             {"device", model.parameters().device().name()}};
   for (const char* list : {"sources", "classes", "signers", "mistakes"}) json[list] = Json::array();
   for (const auto& [source, score] : evaluation.by_source) {
@@ -59,6 +60,10 @@ void print_report(const Json& json) {
   constexpr std::size_t kMistakesShown = 5;
   fmt::print("Accuracy {:.4f} on {} photos, loss {:.4f}\n", json["accuracy"].get<double>(), json["photos"].get<int>(),
              json["loss"].get<double>());
+  if (const int learned = json["trained_on_photos"]; learned > 0) {
+    fmt::print("The model was trained on {} of these. For those that it was not, give its run's split.csv as DATA.\n",
+               learned);
+  }
   print_table("data", json["sources"]);
   print_table("class", json["classes"]);
   print_table("signer", json["signers"]);
@@ -74,7 +79,8 @@ void run(const EvalFlags& flags) {
   Model model = weights::load_model(flags.model_file, flags.compute.open());
   Console console;
   const auto part = flags.part.empty() ? std::nullopt : std::optional(io::part_named(flags.part));
-  const Json json = to_json(tasks::evaluate(model, flags.data, part, console), model, flags.data);
+  const Json json = to_json(tasks::evaluate(model, flags.data, part, console, tasks::EarlierRun(flags.model_file)),
+                            model, flags.data);
   flags.compute.json ? print_json(json) : print_report(json);
 }
 

@@ -51,7 +51,10 @@ void print_result(const std::string& input, const tasks::FilePrediction& result,
 
 // A file that cannot be read does not stop the others, but it does fail the command.
 void run(const PredictFlags& flags) {
-  if (!flags.features.empty() && flags.features == flags.probabilities) {
+  const auto resolved = [](const std::string& path) {
+    return std::filesystem::weakly_canonical("." / std::filesystem::path(path));
+  };
+  if (!flags.features.empty() && resolved(flags.features) == resolved(flags.probabilities)) {
     throw std::invalid_argument("--features and --probabilities need a file each");
   }
   Model model = weights::load_model(flags.model_file, flags.compute.open());

@@ -2,18 +2,22 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
+#include <csignal>
 #include <functional>
 #include <memory>
 #include <sstream>
 
 #include "cli/console.hpp"
 #include "cli/verbs.hpp"
+#include "io/names.hpp"
 
 namespace signet::cli {
 namespace {
 
 struct TrainFlags {
-  std::string model, weights, out, split;
+  std::string model, out, split;
+  std::optional<std::string> weights;
   NetworkFlags network;
   std::optional<std::size_t> photo_mebibytes;
   tasks::TrainingJob job;
@@ -21,6 +25,33 @@ struct TrainFlags {
   std::vector<std::function<void(TrainingRecipe&)>> changes;
   ComputeFlags compute;
 };
+
+// Ctrl-C stops training at the next batch, so that the finished epochs are saved. A second one kills it.
+class InterruptibleConsole final : public Console {
+ public:
+  InterruptibleConsole() {
+    for (const int number : {SIGINT, SIGTERM}) std::signal(number, note_signal);
+  }
+
+  void progress(std::string_view stage, std::int64_t done, std::int64_t total) override {
+    if (interrupted) throw std::runtime_error("interrupted; any finished epochs are in the run folder");
+    Console::progress(stage, done, total);
+  }
+
+ private:
+  static void note_signal(int number) {
+    interrupted = true;
+    std::signal(number, SIG_DFL);
+  }
+
+  static inline std::atomic<bool> interrupted = false;
+};
+
+// CLI11 would read 010 as octal, and -1 as a huge number.
+std::string decimal(const std::string& text) {
+  if (!io::is_whole_number(text)) throw CLI::ValidationError("'" + text + "' is not a whole number");
+  return text.substr(std::min(text.find_first_not_of('0'), text.size() - 1));
+}
 
 Phase parse_phase(const std::string& text) {
   std::istringstream fields(text);
@@ -91,7 +122,7 @@ class RecipeFlags {
 void run(TrainFlags& flags) {
   tasks::TrainingJob& job = flags.job;
   job.architecture = architecture_named(flags.model);
-  if (!flags.weights.empty()) job.start_from(flags.weights);
+  if (flags.weights) job.start_from(*flags.weights);
   flags.network.apply_to(job.architecture);
   for (const auto& change : flags.changes) change(job.architecture.training);
   if (!flags.split.empty()) job.split = flags.split == "random" ? io::SplitRule::kRandom : io::SplitRule::kSigner;
@@ -99,7 +130,7 @@ void run(TrainFlags& flags) {
   job.out = flags.out;
 
   const Device device = flags.compute.open();
-  Console console;
+  InterruptibleConsole console;
   const tasks::TrainingResult result = tasks::train(job, device, console);
   flags.compute.json ? print_json(to_json(result, device)) : print(result);
 }
@@ -141,10 +172,13 @@ void add_train(CLI::App& program) {
       ->allow_extra_args(false);
   verb.add_option("--out", flags->out, "The run folder; by default a new one under runs/");
   verb.add_option("--seed", flags->job.seed, "Decides the split, the first weights and every random choice")
-      ->check(CLI::NonNegativeNumber)
+      ->transform(decimal)
       ->capture_default_str();
   flags->network.add_to(verb);
-  verb.add_option("--weights", flags->weights, "Start from this model file, under a new head")->excludes("--width");
+  verb.add_option_function<std::string>(
+          "--weights", [flags](const std::string& path) { flags->weights = path; },
+          "Start from this model file, under a new head")
+      ->excludes("--width");
   verb.add_option("--photo-memory", flags->photo_mebibytes,
                   "MiB for keeping photos on the device; a larger set streams")
       ->check(CLI::Range(0, 1 << 30));

@@ -55,7 +55,8 @@ void Score::add(const Prediction& prediction, int label) {
   loss_sum -= prediction.log_probabilities[label];
 }
 
-Evaluation evaluate(Model& model, const DataChoice& choice, std::optional<Part> part, Observer& observer) {
+Evaluation evaluate(Model& model, const DataChoice& choice, std::optional<Part> part, Observer& observer,
+                    const EarlierRun& run) {
   io::DataSet data = index_chosen(choice);
   for (const std::string& note : data.notes) observer.note(note);
   Evaluation evaluation;
@@ -68,6 +69,7 @@ Evaluation evaluate(Model& model, const DataChoice& choice, std::optional<Part> 
     observer.progress("evaluating", static_cast<Index>(result.file) + 1, std::ssize(data.samples));
     if (!result.problem.empty()) return problems.push_back({result.file, result.problem});
     const io::Sample& sample = data.samples[result.file];
+    evaluation.trained_on_photos += run.part_of(sample.path) == Part::kTrain ? 1 : 0;
     evaluation.overall.add(result.prediction, sample.label);
     evaluation.by_class[sample.label].add(result.prediction, sample.label);
     evaluation.by_source[sample.source].add(result.prediction, sample.label);

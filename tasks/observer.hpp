@@ -17,7 +17,7 @@ struct EpochMetrics {
   double seconds = 0;
 };
 
-// Hears how a task is going. By default it does nothing.
+// Hears how a task is going. By default it does nothing. To stop training, throw: finished epochs are still saved.
 class Observer {
  public:
   virtual ~Observer() = default;

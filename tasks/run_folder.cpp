@@ -87,10 +87,10 @@ RunFolder::RunFolder(const TrainingJob& job, const Device& device, const io::Dat
           io::csv_row({"epoch", "train_loss", "train_accuracy", "val_loss", "val_accuracy", "rate", "seconds"})),
       written_at_(std::chrono::steady_clock::now()) {
   const fs::path folder = make_folder(job.out, job.architecture.name);
-  result_ = {folder, folder / "model.safetensors", folder / "best.safetensors"};
+  result_ = {folder, folder / kLastModel, folder / kBestModel};
   const Json settings = settings_of(job, device, data, split);
   io::write_file(folder / "settings.json", settings.dump(2, ' ', false, Json::error_handler_t::replace), "\n");
-  io::write_split_csv(folder / "split.csv", data);
+  io::write_split_csv(folder / kSplit, data);
 }
 
 void RunFolder::add_epoch(const EpochMetrics& metrics, const Model& model) {

@@ -19,10 +19,14 @@ std::filesystem::path make_folder(const std::filesystem::path& asked, std::strin
 // What a training run leaves behind: its settings, split, metrics, and last and best models.
 class RunFolder {
  public:
+  static constexpr const char* kLastModel = "model.safetensors";
+  static constexpr const char* kBestModel = "best.safetensors";
+  static constexpr const char* kSplit = "split.csv";
+
   RunFolder(const TrainingJob& job, const Device& device, const io::DataSet& data, const std::string& split);
 
   // A GPU can finish an epoch sooner than a disk can store its model, so files are written at most every two
-  // seconds. Call write() at the end.
+  // seconds. Call write() after each phase.
   void add_epoch(const EpochMetrics& metrics, const Model& model);
   void write();
 

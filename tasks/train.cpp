@@ -94,7 +94,7 @@ class Trainer {
   }
 
  private:
-  // Layers that the starting weights lack are random, and so are never frozen.
+  // A batch norm goes with the layer before it. Layers that the starting weights lack are random, and never frozen.
   void freeze(const std::string& last) {
     Parameters& parameters = model_.parameters();
     parameters.unfreeze_all();
@@ -104,9 +104,12 @@ class Trainer {
       throw std::invalid_argument(
           fmt::format("cannot freeze up to '{}': give {}, or one of {}", last, kWholeBody, fmt::join(body, ", ")));
     }
+    bool past_last = false;
     for (const std::string& layer : body) {
+      const bool is_batch_norm = parameters.named().contains(layer + ".mean");
+      if (past_last && !is_batch_norm) break;
       if (std::ranges::count(new_layers_, layer) == 0) parameters.freeze(layer);
-      if (layer == last) break;
+      past_last = past_last || layer == last;
     }
   }
 
@@ -180,9 +183,12 @@ void TrainingJob::start_from(const std::filesystem::path& model_file) {
 TrainingResult train(const TrainingJob& job, const Device& device, Observer& observer) {
   const Clock::time_point start = Clock::now();
   check_recipe(job.architecture.training);
+  const auto freezes = [](const Phase& phase) { return !phase.freeze.empty(); };
+  if (!job.weights && std::ranges::any_of(job.architecture.training.phases, freezes)) {
+    throw std::invalid_argument("layers can be frozen only when starting from weights, as they would stay random");
+  }
   check_unused(job.out);
   TrainingData data = prepare_data(job, device, observer);
-  for (const std::string& note : data.set.notes) observer.note(note);
   observer.note(fmt::format("{} classes, {} photos for training and {} for validation, split {}",
                             data.set.classes.size(), data.train.size(), data.val.size(), data.split));
   if (!data.store.holds_all()) observer.note("The photos exceed their share of memory, so each epoch reads them again");
@@ -190,12 +196,14 @@ TrainingResult train(const TrainingJob& job, const Device& device, Observer& obs
   Trainer trainer(job, data, device, observer);
   RunFolder folder(job, device, data.set, data.split);
   try {
-    for (const Phase& phase : job.architecture.training.phases) trainer.run_phase(phase, folder);
+    for (const Phase& phase : job.architecture.training.phases) {
+      trainer.run_phase(phase, folder);
+      folder.write();
+    }
   } catch (...) {
     folder.write();  // the epochs before the failure are not lost
     throw;
   }
-  folder.write();
   TrainingResult result = folder.result();
   result.seconds = seconds_since(start);
   return result;

@@ -32,7 +32,7 @@ class Program : public ::testing::Test {
  protected:
   Outcome signet(const std::string& arguments) const {
     const std::string command =
-        fmt::format("cd '{}' && '{}' {} >out 2>err", folder.path().string(), SIGNET_PROGRAM, arguments);
+        fmt::format("cd '{}'; exec >out 2>err; '{}' {}", folder.path().string(), SIGNET_PROGRAM, arguments);
     const int status = std::system(command.c_str());
     return {WEXITSTATUS(status), contents(folder / "out"), contents(folder / "err")};
   }
@@ -63,6 +63,10 @@ TEST_F(Program, AWrongCallExitsWith2AndAFailureWith1) {
       {"train asl-cnn nowhere --device tpu", 2, "unknown device 'tpu'"},
       {"train asl-cnn nowhere --phase 3", 2, "'3' is not EPOCHS,RATE"},
       {"predict model.safetensors --features a.jpg b.jpg", 2, "a.jpg does not end in .npy"},
+      {"train asl-cnn nowhere --freeze body", 2, "only when starting from weights"},
+      {"train asl-cnn nowhere --seed -1", 2, "'-1' is not a whole number"},
+      {"train asl-cnn nowhere --weights ''", 1, "cannot be read"},
+      {"predict model.safetensors a.jpg --features ./a.npy --probabilities a.npy", 2, "a file each"},
       {"train asl-cnn nowhere", 1, "nowhere"},
       {"doctor --device cuda:99", 1, "signet: "},
       {"predict absent.safetensors photo.jpg", 1, "absent.safetensors"},
@@ -106,7 +110,7 @@ TEST_F(Program, TheDemoLearnsAndItsFilesServeTheOtherVerbs) {
 
   const Outcome trained =
       signet("train asl-cnn runs/demo-1/unseen --classes FIST,open --weights " + model +
-             " --phase 1,1e-2,body --phase 1,1e-3 --optimizer sgd --schedule one-cycle --flip off --json");
+             " --phase 1,1e-2,body --phase 1,1e-3 --optimizer sgd --schedule one-cycle --flip off --seed 010 --json");
   ASSERT_EQ(trained.status, 0) << trained.err;
   const json settings = json::parse(contents(folder / "runs/asl-cnn-1/settings.json"));
   EXPECT_EQ(settings["classes"], json({"fist", "open"}));
@@ -114,6 +118,7 @@ TEST_F(Program, TheDemoLearnsAndItsFilesServeTheOtherVerbs) {
   EXPECT_EQ(settings["schedule"], "one-cycle");
   EXPECT_EQ(settings["flip"], false);
   EXPECT_EQ(settings["size"], json({64, 64}));
+  EXPECT_EQ(settings["seed"], 10);
   EXPECT_EQ(settings["phases"][0], json({{"epochs", 1}, {"rate", 0.01}, {"freeze", "body"}}));
   EXPECT_EQ(settings["phases"][1], json({{"epochs", 1}, {"rate", 0.001}, {"freeze", ""}}));
 }
@@ -141,6 +146,19 @@ TEST_F(Program, FlowTakesPhotosFramesAndFolders) {
   EXPECT_EQ(all.parsed()["pairs"], 2);
   EXPECT_THAT(all.err, HasSubstr("signet: clips/bad.mp4: is empty"));
   EXPECT_TRUE(std::filesystem::exists(folder / "frames/slide/flow_y_00001.jpg"));
+}
+
+TEST_F(Program, AStopSignalSavesTheFinishedEpochs) {
+  for (const char* grey : {"1", "2", "3", "7", "8", "9"}) {
+    folder.write(fmt::format("photos/{}/{}.pgm", *grey < '5' ? "dark" : "light", grey),
+                 fmt::format("P5 1 1 255 {}", grey));
+  }
+  const Outcome stopped = signet(
+      "train asl-cnn photos --size 8 --epochs 999999 --out run & "
+      "for i in $(seq 600); do grep -qs Epoch err && break; sleep 0.05; done; kill $!; wait $!");
+  EXPECT_EQ(stopped.status, 1);
+  EXPECT_THAT(stopped.err, HasSubstr("interrupted"));
+  EXPECT_EQ(signet("predict run/model.safetensors photos").status, 0);
 }
 
 }  // namespace

@@ -170,7 +170,7 @@ TEST(TransferLearning, PutsOnANewHeadAndTrainsOnlyWhatIsNotFrozen) {
   EXPECT_EQ(run.job.architecture.settings.width, 0.25);
   EXPECT_GT(run.recipe.augmentation.brightness, 0);
   run.job.data.classes = "fist,open";
-  run.recipe.phases = {{1, 1e-2F, kWholeBody}, {2, 1e-3F, "conv_pw_12_bn"}};
+  run.recipe.phases = {{1, 1e-2F, kWholeBody}, {2, 1e-3F, "conv_pw_12"}};
   run.recipe.schedule = RateSchedule::kConstant;
   const fs::path tuned = run.train().model_file;
   EXPECT_THAT(run.listener.notes, HasSubstr("with new weights for conv_preds"));
@@ -187,6 +187,23 @@ TEST(TransferLearning, PutsOnANewHeadAndTrainsOnlyWhatIsNotFrozen) {
   EXPECT_THAT(error_of([&] { run.train(); }), HasSubstr("cannot freeze up to 'conv_preds'"));
   run.job.architecture = asl_cnn();
   EXPECT_THAT(error_of([&] { run.job.start_from(start); }), HasSubstr("holds mobilenet, not asl-cnn"));
+}
+
+TEST(TransferLearning, NeverValidatesOnWhatTheStartingModelLearnedUnlessToldTo) {
+  SmallRun run;
+  const tasks::TrainingResult first = run.train();
+  Model model = weights::load_model(first.model_file, Device::open("cpu"));
+  EXPECT_EQ(
+      tasks::evaluate(model, run.job.data, {}, run.listener, tasks::EarlierRun(first.model_file)).trained_on_photos,
+      24);
+
+  run.job.start_from(first.best_model_file);
+  run.recipe.phases = {{1}};
+  run.job.seed = 1;
+  EXPECT_EQ(contents(run.train().folder / "split.csv"), contents(first.folder / "split.csv"));
+  run.job.split = io::SplitRule::kRandom;
+  run.train();
+  EXPECT_THAT(run.listener.notes, HasSubstr("of the validation photos"));
 }
 
 TEST(TransferLearning, ComputesNoGradientForWhatIsFrozen) {
