@@ -4,10 +4,11 @@ product_packages=(
   g++ cmake ninja-build pkg-config
   libfmt-dev libhwy-dev
   libstb-dev libexif-dev libcsv-dev libutf8proc-dev libxxhash-dev
-  libavcodec-dev libavformat-dev libswscale-dev
+  libavcodec-dev libavformat-dev libswscale-dev libavdevice-dev libturbojpeg0-dev
+  libhdf5-dev libzip-dev libonnx-dev libprotobuf-dev
   nlohmann-json3-dev libcli11-dev
 )
-test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libboost-context-dev)
+test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libboost-context-dev ffmpeg)
 
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then

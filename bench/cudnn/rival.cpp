@@ -46,8 +46,11 @@ class Rival {
     const cudnn::Descriptor pass = cudnn::describe_pass(problem_.shape, variant.pass, variant.operands);
     std::multimap<double, Plan> by_time;
     for (const Plan& plan : cudnn::find_plans(handle_.get(), pass, variant.operands)) {
-      if (plan.workspace_bytes < gpu_.free_bytes() / 2 && runs(plan, trials_.front())) {
+      if (plan.workspace_bytes > gpu_.free_bytes() / 2 || !runs(plan, trials_.front())) continue;
+      try {
         by_time.emplace(time(plan, 3), plan);
+      } catch (const std::runtime_error&) {
+        cudaGetLastError();  // a plan that cannot be captured in a graph loses only its own place
       }
     }
     std::string fault = "it offers none that runs";
