@@ -35,8 +35,9 @@ void add_data_flags(CLI::App& verb, tasks::DataChoice& choice) {
           "Class folders or CSV files, which are merged")
       ->required();
   verb.add_option("--classes", choice.classes, "Keep only these, such as a-m or a,b,space");
-  verb.add_option("--signer-pattern", choice.signer_pattern,
-                  "A regular expression whose first group finds the signer in a file's name");
+  verb.add_option(
+      "--signer-pattern", choice.signer_pattern,
+      "A regular expression whose first group finds the signer in a file's name, or in its path if it holds a /");
   verb.add_flag("--skip-bad", choice.skip_bad, "Go on without the photos that cannot be read");
 }
 
