@@ -10,6 +10,7 @@
 
 #include "cli/console.hpp"
 #include "cli/verbs.hpp"
+#include "io/file.hpp"
 #include "io/names.hpp"
 #include "tasks/flow_folder.hpp"
 
@@ -129,6 +130,12 @@ void print(const tasks::FolderFlowResult& result, const std::string& out, double
 
 void run(const FlowFlags& flags) {
   const auto started = std::chrono::steady_clock::now();
+  // What the other flags mean depends on what the input is.
+  for (const std::string& input : flags.inputs) {
+    if (std::error_code error; !fs::exists(fs::status(input, error))) {
+      throw io::FileError(input, "cannot be read: " + error.message());
+    }
+  }
   Console listing;
   const auto clips = clips_under(flags, listing);
   const tasks::FlowJob job = job_of(flags, clips.has_value());

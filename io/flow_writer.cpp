@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "io/file.hpp"
 #include "io/flow_field.hpp"
+#include "io/folder_tree.hpp"
 #include "io/jpeg.hpp"
 #include "io/load_each.hpp"
 #include "io/names.hpp"
@@ -71,12 +73,12 @@ class PairWriter final : public FlowWriter {
   FlowField flow_;
 };
 
-// Fills a temporary folder, which then takes the place of the old one, so that two runs' files never mix.
+// Fills a temporary folder. That becomes the output, or, if the output is there already, its files are moved in.
 class NumberedWriter final : public FlowWriter {
  public:
   NumberedWriter(const FlowOutput& output, FrameSize size)
       : folder_(real_path(output.path)),
-        temporary_(temporary_beside(folder_)),
+        temporary_(temporary_beside(fs::is_directory(folder_) ? folder_ / "" : folder_)),
         format_(output.format),
         size_(size),
         bound_(output.bound.value_or(kUsualFlowBound)) {
@@ -97,43 +99,45 @@ class NumberedWriter final : public FlowWriter {
   }
 
   void commit() override {
-    for (const fs::path& file : old_files()) fs::remove(file);
-    fs::rename(temporary_, folder_);
+    naming_the_file(folder_, [&] {
+      if (!fs::exists(folder_)) return fs::rename(temporary_, folder_);
+      // In this order, whenever it is cut short, the folder holds the first files of a single run.
+      for (std::vector<std::string> old = old_files(); !old.empty(); old.pop_back()) fs::remove(folder_ / old.back());
+      for (std::size_t i = 0; i < written_ * files_per_pair(); ++i) fs::rename(temporary_ / name(i), folder_ / name(i));
+    });
   }
 
  private:
-  static bool is_numbered_file(const fs::directory_entry& entry) {
-    const std::string stem = entry.path().stem(), extension = entry.path().extension();
-    const auto is_named = [&](std::string_view prefix, std::string_view suffix) {
-      return stem.starts_with(prefix) && is_whole_number(stem.substr(prefix.size())) && extension == suffix;
-    };
-    return entry.is_regular_file() && (is_named("flow_x_", ".jpg") || is_named("flow_y_", ".jpg") ||
-                                       is_named("flow_", ".flo") || is_named("flow_", ".png"));
+  std::size_t files_per_pair() const { return format_ == FlowFormat::kDenseflow ? 2 : 1; }
+
+  std::string name(std::size_t file) const {
+    if (format_ == FlowFormat::kDenseflow) return fmt::format("flow_{}_{:05}.jpg", "xy"[file % 2], file / 2);
+    return fmt::format("flow_{:05}.{}", file, format_ == FlowFormat::kFlo ? "flo" : "png");
   }
 
-  // Throws if anything else would be lost with them.
-  std::vector<fs::path> old_files() const {
-    std::vector<fs::path> files;
+  // An earlier output of this format, in order. Throws if the folder holds anything else but clutter.
+  std::vector<std::string> old_files() const {
+    std::vector<std::string> files, notes;
     if (!fs::exists(folder_)) return files;
     if (!fs::is_directory(folder_)) throw FileError(folder_, "is a file, and this format needs a folder");
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
-      if (!is_numbered_file(entry)) {
-        throw FileError(folder_, fmt::format("holds {}, which is not flow: name a folder for the flow alone",
-                                             entry.path().filename().native()));
-      }
-      files.push_back(entry.path());
+    const Folder tree = read_folder_tree(folder_, notes);
+    std::set<std::string> others(tree.files.begin(), tree.files.end());
+    while (others.erase(name(files.size())) > 0) files.push_back(name(files.size()));
+    for (const Folder& inner : tree.folders) others.insert(inner.name());
+    if (!others.empty()) {
+      throw FileError(
+          folder_,
+          fmt::format(
+              "holds {}, which is no part of an earlier output in this format: name a folder for this flow alone",
+              *others.begin()));
     }
     return files;
   }
 
   void write_pair(std::size_t number, FlowView flow) const {
-    const auto named = [&](const char* prefix, const char* suffix) {
-      return temporary_ / fmt::format("{}{:05}{}", prefix, number, suffix);
-    };
-    if (format_ == FlowFormat::kFlo) return write_flo(named("flow_", ".flo"), flow);
-    if (format_ == FlowFormat::kPicture) return write_png(named("flow_", ".png"), colour_wheel(flow, bound_));
-    write_jpeg(named("flow_x_", ".jpg"), size_, to_bytes(flow, 0, bound_));
-    write_jpeg(named("flow_y_", ".jpg"), size_, to_bytes(flow, 1, bound_));
+    if (format_ == FlowFormat::kFlo) return write_flo(temporary_ / name(number), flow);
+    if (format_ == FlowFormat::kPicture) return write_png(temporary_ / name(number), colour_wheel(flow, bound_));
+    for (const int axis : {0, 1}) write_jpeg(temporary_ / name(2 * number + axis), size_, to_bytes(flow, axis, bound_));
   }
 
   fs::path folder_, temporary_;

@@ -37,7 +37,8 @@ class FlowWriter {
   virtual void commit() = 0;
 };
 
-// Throws if the output cannot hold `pairs`, or is a folder that holds anything but numbered flow files.
+// Throws if the output cannot hold `pairs`, or is a folder that holds anything but clutter and an earlier output of
+// this format.
 std::unique_ptr<FlowWriter> open_flow_writer(const FlowOutput& output, FrameSize size, int pairs, double rate);
 
 }  // namespace signet::io

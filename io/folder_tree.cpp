@@ -19,12 +19,17 @@ constexpr int kMaxDepth = 64;
 constexpr std::string_view kSystemNames[] = {
     "__macosx",   "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found", "system volume information",
     "__pycache__"};
-constexpr std::string_view kDocumentNames[] = {"readme", "license", "licence", "copying"};
+constexpr std::string_view kDocumentNames[] = {"readme", "license", "licence", "copying", "n_frames"};
 constexpr std::string_view kOtherExtensions[] = {
     ".7z",   ".aae", ".bat",   ".cache", ".cfg",  ".csv", ".db",  ".doc",         ".docx", ".gz",  ".h5",  ".htm",
     ".html", ".ini", ".ipynb", ".json",  ".lnk",  ".log", ".md",  ".names",       ".npy",  ".npz", ".ods", ".onnx",
     ".pdf",  ".pkl", ".pt",    ".pth",   ".py",   ".rar", ".rtf", ".safetensors", ".sh",   ".tar", ".tgz", ".toml",
     ".tsv",  ".txt", ".url",   ".xls",   ".xlsx", ".xml", ".xmp", ".yaml",        ".yml",  ".zip"};
+// Subtitles, sound, and other files that come with a video.
+constexpr std::string_view kSidecarExtensions[] = {".aac", ".ac3",   ".aif",  ".aiff", ".ass",    ".eaf", ".flac",
+                                                   ".idx", ".jsonl", ".m4a",  ".mat",  ".md5",    ".mka", ".mp3",
+                                                   ".nfo", ".oga",   ".opus", ".sbv",  ".sha256", ".smi", ".srt",
+                                                   ".ssa", ".sub",   ".thm",  ".ttml", ".vtt",    ".wav", ".wma"};
 
 bool is_among(std::string_view name, std::span<const std::string_view> names) {
   return std::ranges::find(names, name) != names.end();
@@ -35,7 +40,8 @@ bool is_clutter(const std::string& name, bool is_folder) {
   if (name.starts_with('.') || name == "Icon\r" || is_among(key, kSystemNames)) return true;
   if (is_folder) return false;
   const std::string_view extension = std::string_view(key).substr(std::min(key.rfind('.'), key.size()));
-  return is_among(key, kDocumentNames) || is_among(extension, kOtherExtensions) || key.ends_with("zone.identifier");
+  return is_among(key, kDocumentNames) || is_among(extension, kOtherExtensions) ||
+         is_among(extension, kSidecarExtensions) || key.ends_with("zone.identifier");
 }
 
 class Walk {
@@ -46,7 +52,9 @@ class Walk {
     open_.push_back(fs::canonical(path));
     for (const auto& [name, is_folder] : list(path)) {
       if (is_clutter(name, is_folder)) {
-        clutter_.push_back(path / name);
+        has_flow_ = has_flow_ || name == ".signet-flow";
+        const bool is_ours = name.starts_with(".signet-") || (has_flow_ && name.ends_with(".npy"));
+        if (!is_ours) clutter_.push_back(path / name);
       } else if (!is_folder) {
         folder.files.push_back(name);
       } else if (leads_back(path / name)) {
@@ -62,8 +70,8 @@ class Walk {
   }
 
   void report(std::vector<std::string>& notes) const {
-    if (!clutter_.empty()) notes.push_back("Skipped as hidden or not photos: " + some_of(clutter_));
-    if (!empty_.empty()) notes.push_back("Skipped as folders without photos: " + some_of(empty_));
+    if (!clutter_.empty()) notes.push_back("Skipped as hidden, or as neither photos nor videos: " + some_of(clutter_));
+    if (!empty_.empty()) notes.push_back("Skipped as folders without photos or videos: " + some_of(empty_));
     if (!links_.empty()) notes.push_back("Skipped as links to folders that are read already: " + some_of(links_));
   }
 
@@ -92,6 +100,7 @@ class Walk {
   std::vector<fs::path> open_;  // the real paths of the folders that are being read
   std::set<std::string> followed_;
   std::vector<std::string> clutter_, empty_, links_;
+  bool has_flow_ = false;  // `signet flow` has written here, and its arrays need no note
 };
 
 }  // namespace

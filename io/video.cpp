@@ -92,12 +92,16 @@ void validate(const Sampling& sampling, const Sizing& sizing) {
           fmt::format("a frame's sides must be positive, with at most {} pixels in all", kMaxFramePixels));
 }
 
+int usable_cores() { return omp_get_max_threads(); }
+
+int codec_threads() { return std::min(usable_cores(), 16); }
+
 VideoReader::VideoReader(const fs::path& path, const Sampling& sampling, const Sizing& sizing, int threads)
     : path_(path), each_frame_(sampling.frames == 0 && sampling.rate == 0) {
   validate(sampling, sizing);
   naming_the_file(path, [&] {
     std::error_code said_on_opening;
-    source_ = fs::is_directory(path, said_on_opening) ? open_frame_folder(path, sampling.folder_rate)
+    source_ = fs::is_directory(path, said_on_opening) ? open_frame_folder(path, sampling.folder_rate, sizing)
                                                       : open_video_file(path, sampling, threads);
     Samples samples = choose_samples(source_->times(), sampling);
     picks_ = std::move(samples.picks);
@@ -107,6 +111,11 @@ VideoReader::VideoReader(const fs::path& path, const Sampling& sampling, const S
 }
 
 VideoReader::~VideoReader() = default;
+
+int VideoReader::repeats() const {
+  return std::transform_reduce(picks_.begin() + 1, picks_.end(), picks_.begin(), 0, std::plus(),
+                               [](int pick, int before) { return pick == before ? 1 : 0; });
+}
 
 bool VideoReader::is_hdr() const { return source_->is_hdr(); }
 
@@ -127,7 +136,7 @@ std::vector<Problem> load_clips(std::span<const fs::path> paths, const Sampling&
     throw std::invalid_argument("load_clips: `out` has the wrong size");
   }
   // Whole clips share out better than one clip's frames, which wait for each other.
-  const int threads = std::max(1, omp_get_max_threads() / std::max(1, static_cast<int>(paths.size())));
+  const int threads = std::max(1, usable_cores() / std::max(1, static_cast<int>(paths.size())));
   return load_each(paths.size(), out, [&](std::size_t index, std::span<std::uint8_t> place) {
     VideoReader clip(paths[index], sampling, {size}, threads);
     for (int frame = 0; frame < sampling.frames; ++frame) clip.read(place.subspan(frame * frame_bytes, frame_bytes));

@@ -48,6 +48,11 @@ struct Sampling {
 // Throws std::invalid_argument for a choice that no clip could meet.
 void validate(const Sampling& sampling, const Sizing& sizing);
 
+// As OpenMP counts them, so OMP_NUM_THREADS is followed.
+int usable_cores();
+// As many of them as FFmpeg advises for one stream.
+int codec_threads();
+
 class FrameSource;
 
 // Throws FileError for a clip that is cut off, damaged, has one frame or is no video.
@@ -61,6 +66,8 @@ class VideoReader {
   FrameSize size() const { return size_; }
   // How many frames read() will give. Where each one is asked for, it is fewer if some packets hold no frame.
   int count() const { return static_cast<int>(picks_.size()); }
+  // How many of them are the same frame as the one before.
+  int repeats() const;
   // Their mean number a second.
   double rate() const { return rate_; }
   // Whether the brightness is coded for an HDR screen. It is not tone-mapped, so such frames look pale.
@@ -85,8 +92,8 @@ class VideoReader {
 std::vector<Problem> load_clips(std::span<const std::filesystem::path> paths, const Sampling& sampling, FrameSize size,
                                 std::span<std::uint8_t> out);
 
-// The clips under a folder, which may be one itself. A folder that holds photos and nothing else is a clip, and so is
-// any file that is not named as a photo. Says in `notes` what it skipped.
+// The clips under a folder, which may be one itself. A folder that holds only photos, or mostly numbered ones, is a
+// clip, and so is any other file that is not named as a photo. Says in `notes` what it skipped.
 std::vector<std::filesystem::path> list_clips(const std::filesystem::path& root, std::vector<std::string>& notes);
 
 }  // namespace signet::io

@@ -1,8 +1,8 @@
 #include "io/video_writer.hpp"
 
 extern "C" {
+#include <libavutil/dict.h>
 #include <libavutil/imgutils.h>
-#include <libavutil/opt.h>
 }
 
 #include <algorithm>
@@ -28,10 +28,9 @@ const char* container_for(const fs::path& path) {
   return extension == ".avi" ? "avi" : nullptr;
 }
 
-Handle<AVCodecContext> open_encoder(const char* name, FrameSize size, double rate, const AVOutputFormat& container) {
+Handle<AVCodecContext> open_encoder(FrameSize size, double rate, const AVOutputFormat& container) {
   constexpr int kFinestClock = 65535;  // MPEG-4's
-  const AVCodec* codec = avcodec_find_encoder_by_name(name);
-  auto encoder = own(avcodec_alloc_context3(codec != nullptr ? codec : avcodec_find_encoder(AV_CODEC_ID_MPEG4)));
+  auto encoder = own(avcodec_alloc_context3(avcodec_find_encoder(container.video_codec)));
   encoder->width = size.width + size.width % 2;
   encoder->height = size.height + size.height % 2;
   encoder->pix_fmt = AV_PIX_FMT_YUV420P;
@@ -39,14 +38,16 @@ Handle<AVCodecContext> open_encoder(const char* name, FrameSize size, double rat
   encoder->color_range = AVCOL_RANGE_MPEG;
   encoder->framerate = av_d2q(std::clamp(rate, 0.01, 1000.0), kFinestClock);
   encoder->time_base = av_inv_q(encoder->framerate);
-  encoder->thread_count = 0;
+  encoder->thread_count = codec_threads();
   if ((container.flags & AVFMT_GLOBALHEADER) != 0) encoder->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
-  if (encoder->codec_id == AV_CODEC_ID_MPEG4) {
-    encoder->qmin = encoder->qmax = 3;  // a steady quality, rather than a bit rate that suits one size
-  } else {
-    check(av_opt_set(encoder->priv_data, "preset", "veryfast", 0), kFailure);
-  }
-  check(avcodec_open2(encoder.get(), nullptr, nullptr), kFailure);
+  // A steady quality, rather than a bit rate that suits one size. An encoder ignores the settings that it lacks.
+  encoder->flags |= AV_CODEC_FLAG_QSCALE;
+  encoder->global_quality = 3 * FF_QP2LAMBDA;
+  AVDictionary* options = nullptr;
+  check(av_dict_set(&options, "preset", "veryfast", 0), kFailure);
+  const int status = avcodec_open2(encoder.get(), nullptr, &options);
+  av_dict_free(&options);
+  check(status, kFailure);
   return encoder;
 }
 
@@ -54,7 +55,7 @@ Handle<AVCodecContext> open_encoder(const char* name, FrameSize size, double rat
 
 class VideoWriter::Encoding {
  public:
-  Encoding(const fs::path& path, FrameSize size, double rate, const char* encoder)
+  Encoding(const fs::path& path, FrameSize size, double rate)
       : file_(path),
         bytes_(bytes_of(file_.descriptor(), true)),
         rgb_(new_frame(size.width, size.height, AV_PIX_FMT_RGB24)) {
@@ -62,7 +63,7 @@ class VideoWriter::Encoding {
     check(avformat_alloc_output_context2(&container, nullptr, container_for(path), nullptr), kFailure);
     container_.reset(container);
     container->pb = bytes_.get();
-    encoder_ = open_encoder(encoder, size, rate, *container->oformat);
+    encoder_ = open_encoder(size, rate, *container->oformat);
     scaler_ = own(sws_getContext(size.width, size.height, AV_PIX_FMT_RGB24, encoder_->width, encoder_->height,
                                  encoder_->pix_fmt, kAccurateScaling, nullptr, nullptr, nullptr));
 
@@ -83,6 +84,7 @@ class VideoWriter::Encoding {
     const auto frame = new_frame(encoder_->width, encoder_->height, encoder_->pix_fmt);
     check(sws_scale(scaler_.get(), rgb_->data, rgb_->linesize, 0, rgb_->height, frame->data, frame->linesize),
           kFailure);
+    frame->quality = encoder_->global_quality;
     frame->pts = frames_++;
     encode(frame.get());
   }
@@ -122,10 +124,10 @@ class VideoWriter::Encoding {
 
 bool can_write_video(const fs::path& path) { return container_for(path) != nullptr; }
 
-VideoWriter::VideoWriter(const fs::path& path, FrameSize size, double rate, const char* encoder) : path_(path) {
+VideoWriter::VideoWriter(const fs::path& path, FrameSize size, double rate) : path_(path) {
   if (!can_write_video(path)) throw FileError(path, "must end in .mp4, .mov, .mkv or .avi to be written as a video");
   silence();
-  encoding_ = naming_the_file(path, [&] { return std::make_unique<Encoding>(path, size, rate, encoder); });
+  encoding_ = naming_the_file(path, [&] { return std::make_unique<Encoding>(path, size, rate); });
 }
 
 VideoWriter::~VideoWriter() = default;

@@ -16,8 +16,8 @@ bool can_write_video(const std::filesystem::path& path);
 // stretched by a pixel.
 class VideoWriter {
  public:
-  // Where FFmpeg lacks `encoder` it uses MPEG-4 Part 2, which is built into it.
-  VideoWriter(const std::filesystem::path& path, FrameSize size, double rate, const char* encoder = "libx264");
+  // The codec is FFmpeg's default for the container.
+  VideoWriter(const std::filesystem::path& path, FrameSize size, double rate);
   ~VideoWriter();
 
   // `rgb` is [height, width, 3].

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <future>
-#include <thread>
 
 #include "io/file.hpp"
 #include "io/flow_field.hpp"
@@ -23,7 +22,7 @@ std::span<const float> as_floats(const Bytes& bytes) {
 class Destination {
  public:
   Destination(const FlowJob& job, std::initializer_list<fs::path> inputs, io::FrameSize size, int pairs, double rate)
-      : result_{.size = size} {
+      : result_{.size = size}, before_commit_(job.before_commit) {
     for (const fs::path& input : inputs) protect(input, job.output.path);
     if (!job.truth.empty()) {
       protect(job.truth, job.output.path);
@@ -41,16 +40,17 @@ class Destination {
   }
 
   FlowResult finish() {
+    if (before_commit_) before_commit_();
     if (writer_) writer_->commit();
     return result_;
   }
 
  private:
-  // An output that is a folder is replaced whole, and a folder of frames would gain or lose a frame.
+  // A folder of frames that gains anything but an array is no longer the same clip.
   static void protect(const fs::path& input, const fs::path& output) {
     if (output.empty()) return;
-    const bool is_picture = io::flow_format_of(output) == io::FlowFormat::kPicture;
-    if (io::is_within(input, output) || (is_picture && io::is_within(output, input))) {
+    const bool is_array = io::flow_format_of(output) == io::FlowFormat::kNpy;
+    if (io::is_within(input, output) || (!is_array && io::is_within(output, input))) {
       throw std::invalid_argument(fmt::format("writing {} would change the input {}", output.native(), input.native()));
     }
   }
@@ -67,6 +67,7 @@ class Destination {
   }
 
   FlowResult result_;
+  std::function<void()> before_commit_;
   std::optional<io::FlowField> truth_;
   std::unique_ptr<io::FlowWriter> writer_;
 };
@@ -107,7 +108,7 @@ FlowPace pace_for(const Device& device) {
   // The solver takes about 80 bytes a pixel, and each cached Program 11 more. The rest is left for others.
   constexpr std::size_t kBytesPerPixel = 256;
   const std::size_t fitting = device.free_bytes() / kBytesPerPixel;
-  const int cores = std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+  const int cores = io::usable_cores();
   if (device.is_gpu()) return {std::min<std::size_t>(fitting, 8 << 20), 256, true, std::clamp(cores / 2, 2, 8)};
   // One pair of 1080p for each core, or a few smaller ones. Any more only costs the time to clear fresh memory.
   return {std::min<std::size_t>(fitting, std::min(cores, 8) << 21), 6 * cores, false, 1};
@@ -130,6 +131,9 @@ Bytes FlowDevice::compute(std::span<const std::uint8_t> frames, io::FrameSize si
 
 FlowResult flow_of_photos(FlowDevice& device, const fs::path& first, const fs::path& second, const FlowJob& job) {
   io::validate(job.sampling, job.sizing);
+  if (job.sampling.frames > 0 || job.sampling.rate > 0 || job.sampling.start > 0 || std::isfinite(job.sampling.end)) {
+    throw std::invalid_argument("two photos are one pair: a number of frames, a rate, a start or an end is for clips");
+  }
   const io::Photo a = io::read_photo(first), b = io::read_photo(second);
   const io::FrameSize size = io::naming_the_file(first, [&] { return job.sizing.apply_to({a.width, a.height}); });
   if (io::naming_the_file(second, [&] { return job.sizing.apply_to({b.width, b.height}); }) != size) {
@@ -152,6 +156,11 @@ FlowResult flow_of_clip(FlowDevice& device, const fs::path& clip, const FlowJob&
   const int pairs = reader.count() - 1;
   if (pairs == 0) throw io::FileError(clip, kNoPair);
   if (reader.is_hdr()) observer.note(clip.native() + " is HDR video, which is read without tone mapping");
+  if (reader.repeats() > 0) {
+    observer.note(
+        fmt::format("{} has fewer frames than are asked for, so {} of {} pairs repeat a frame and show no motion",
+                    clip.native(), reader.repeats(), pairs));
+  }
   Destination destination(job, {clip}, size, pairs, reader.rate());
   Chunks chunks(reader, device.pace());
 

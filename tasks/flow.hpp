@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <mutex>
 #include <optional>
 
@@ -50,6 +51,7 @@ struct FlowJob {
   std::filesystem::path truth;  // a .flo file to compare a single pair with, or nothing
   // Once this is set, the job throws FlowStopped after the chunk in hand, and leaves no temporary file.
   const std::atomic<bool>* stop = nullptr;
+  std::function<void()> before_commit;  // if set, is called just before the output takes its place
 };
 
 struct FlowStopped : std::exception {
@@ -62,10 +64,10 @@ struct FlowResult {
   std::optional<double> endpoint_error;
 };
 
-// Both refuse an output that is an input.
+// Both refuse an output that would change an input.
 FlowResult flow_of_photos(FlowDevice& device, const std::filesystem::path& first, const std::filesystem::path& second,
                           const FlowJob& job);
 FlowResult flow_of_clip(FlowDevice& device, const std::filesystem::path& clip, const FlowJob& job, Observer& observer,
-                        int decoding_threads = 0);
+                        int decoding_threads = io::codec_threads());
 
 }  // namespace signet::tasks

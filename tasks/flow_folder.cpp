@@ -6,9 +6,9 @@
 #include <future>
 #include <map>
 #include <set>
-#include <thread>
 #include <tuple>
 
+#include "io/file_state.hpp"
 #include "io/names.hpp"
 #include "tasks/flow_ledger.hpp"
 #include "tasks/version.hpp"
@@ -31,10 +31,7 @@ std::string describe(const FlowSettings& settings, const FlowJob& job) {
                      std::tuple(static_cast<int>(job.output.format), job.output.bound.value_or(io::kUsualFlowBound)));
 }
 
-struct Item {
-  fs::path clip;
-  fs::path result;  // relative to the output folder
-};
+using Item = FlowLedger::Entry;
 
 // "a/b.mp4" gives "a/b.npy". It gives "a/b.mp4.npy" if "a/b.mov" or a folder "a/b" is there too.
 std::vector<Item> name_results(const fs::path& root, const std::vector<fs::path>& clips, io::FlowFormat format) {
@@ -52,7 +49,7 @@ std::vector<Item> name_results(const fs::path& root, const std::vector<fs::path>
   for (const fs::path& clip : clips) {
     fs::path name = stem_of(clip);
     if (uses[io::name_key(name.native())] > 1) name = clip.lexically_relative(root);
-    items.push_back({clip, name += extension});
+    items.push_back({clip, name += extension, io::state_of(clip)});
   }
   return items;
 }
@@ -74,7 +71,7 @@ void protect_clips(const fs::path& root, const std::vector<Item>& items, const i
 // A run that was killed leaves its temporary files.
 void remove_leftovers(const fs::path& out, const std::vector<Item>& items) {
   std::set<fs::path> folders;
-  for (const Item& item : items) folders.insert((out / item.result).parent_path());
+  for (const Item& item : items) folders.insert({out / item.result, (out / item.result).parent_path()});
   for (const fs::path& folder : folders) {
     std::error_code ignored;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
@@ -95,8 +92,9 @@ class FolderRun final : private Observer {
 
   FolderFlowResult run() {
     remove_leftovers(job_.output.path, items_);
+    note_other_results();
     std::erase_if(items_, [&](const Item& item) {
-      const auto pairs = ledger_.finished(item.result, FlowLedger::state_of(item.clip));
+      const auto pairs = ledger_.finished(item);
       result_.pairs += pairs.value_or(0);
       result_.kept += pairs ? 1 : 0;
       return pairs.has_value();
@@ -105,7 +103,7 @@ class FolderRun final : private Observer {
 
     observer_.progress("Flow", 0, std::ssize(items_));
     const int workers = std::clamp(static_cast<int>(items_.size()), 1, device_.pace().clips_at_once);
-    const int threads = workers == 1 ? 0 : std::max(1, static_cast<int>(std::thread::hardware_concurrency()) / workers);
+    const int threads = std::max(1, io::codec_threads() / workers);
     std::vector<std::future<void>> others;
     for (int i = 1; i < workers; ++i) others.push_back(std::async(std::launch::async, &FolderRun::work, this, threads));
     work(threads);
@@ -122,6 +120,16 @@ class FolderRun final : private Observer {
     observer_.note(text);
   }
 
+  // Such as those of a clip that is gone, or whose result now has another name.
+  void note_other_results() {
+    std::set<fs::path> others;
+    for (const fs::path& result : ledger_.results()) others.insert(job_.output.path / result);
+    for (const Item& item : items_) others.erase(job_.output.path / item.result);
+    if (others.empty()) return;
+    note("Left from an earlier run, and not brought up to date by this one: " +
+         io::some_of(std::vector<std::string>(others.begin(), others.end())));
+  }
+
   // What is no clip's fault, such as a failing device, ends the run.
   void work(int threads) {
     try {
@@ -135,12 +143,13 @@ class FolderRun final : private Observer {
   void attempt(const Item& item, int threads) {
     FlowJob job = job_;
     job.output.path /= item.result;
+    job.before_commit = [&] { ledger_.claim(item); };
     std::int64_t pairs = 0;
     std::string problem;
     try {
-      const std::string state = FlowLedger::state_of(item.clip);
+      ledger_.require_replaceable(item);
       pairs = flow_of_clip(device_, item.clip, job, *this, threads).pairs;
-      ledger_.record(item.result, state, pairs);
+      ledger_.record(item, pairs);
     } catch (const io::FileError& error) {
       problem = error.what();
       if (std::error_code ignored; pairs == 0 && fs::exists(job.output.path, ignored)) {

@@ -17,8 +17,9 @@ struct FolderFlowResult {
 };
 
 // Writes a result for each of `clips`, which lie under `root`, at the same place under the job's output path.
-// A result that an earlier run finished is kept, if the clip and the settings are the same. A clip that cannot be read
-// does not stop the others. The observer hears from one thread at a time, and its progress counts clips.
+// A result that an earlier run finished is kept, if the clip and the settings are the same. Nothing is replaced but
+// an earlier result of the same clip. A clip with a problem does not stop the others. The observer hears from one
+// thread at a time, and its progress counts clips.
 FolderFlowResult flow_of_folder(FlowDevice& device, const std::filesystem::path& root,
                                 const std::vector<std::filesystem::path>& clips, const FlowJob& job,
                                 Observer& observer);

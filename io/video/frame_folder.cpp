@@ -1,7 +1,11 @@
 // Folders of frames, and how they are told from folders of videos.
 
-#include <algorithm>
+#include <fmt/core.h>
 
+#include <algorithm>
+#include <map>
+
+#include "io/file.hpp"
 #include "io/folder_tree.hpp"
 #include "io/names.hpp"
 #include "io/video/frame_source.hpp"
@@ -17,16 +21,46 @@ bool is_named_as_photo(const fs::path& name) {
   return std::ranges::find(kExtensions, name_key(name.extension().native())) != std::end(kExtensions);
 }
 
-bool holds_only_frames(const Folder& folder) {
-  return folder.folders.empty() && !folder.files.empty() && std::ranges::all_of(folder.files, is_named_as_photo);
+// The largest set of photos whose names differ only in their digits, sorted.
+std::vector<std::string> longest_series(const Folder& folder) {
+  std::map<std::string, std::vector<std::string>> series;
+  for (const std::string& name : folder.files) {
+    std::string key = name_key(name);
+    std::erase_if(key, [](char letter) { return letter >= '0' && letter <= '9'; });
+    if (is_named_as_photo(name)) series[key].push_back(name);
+  }
+  if (series.empty()) return {};
+  return std::ranges::max_element(series, {}, [](const auto& entry) { return entry.second.size(); })->second;
+}
+
+// Videos may each have a thumbnail, so frames must outnumber what is not a photo.
+bool is_meant_as_frames(const Folder& folder) {
+  const auto others =
+      std::ssize(folder.folders) + std::ssize(folder.files) - std::ranges::count_if(folder.files, is_named_as_photo);
+  return std::ssize(longest_series(folder)) > others;
+}
+
+// Throws if the folder holds anything else, as it is then unclear what the clip is.
+std::vector<std::string> frames_in(const fs::path& path) {
+  std::vector<std::string> notes, strays;
+  const Folder folder = read_folder_tree(path, notes);
+  std::vector<std::string> frames = longest_series(folder);
+  if (frames.empty()) throw std::runtime_error("holds no frames");
+  std::ranges::set_difference(folder.files, frames, std::back_inserter(strays));
+  for (const Folder& inner : folder.folders) strays.push_back(inner.name());
+  if (!strays.empty()) {
+    throw std::runtime_error(
+        fmt::format("holds frames such as {}, but also {}: a clip's folder must hold one numbered series alone",
+                    frames.front(), some_of(strays)));
+  }
+  return frames;
 }
 
 class FrameFolder final : public FrameSource {
  public:
-  FrameFolder(const fs::path& path, double rate) : path_(path), rate_(rate) {
-    std::vector<std::string> notes;
-    for (std::string& name : read_folder_tree(path, notes).files) frames_.emplace_back(natural_key(name), name);
-    if (frames_.size() < 2) throw std::runtime_error(frames_.empty() ? "holds no frames" : kOneFrame);
+  FrameFolder(const fs::path& path, double rate, const Sizing& sizing) : path_(path), rate_(rate), sizing_(sizing) {
+    for (const std::string& name : frames_in(path)) frames_.emplace_back(natural_key(name), name);
+    if (frames_.size() < 2) throw std::runtime_error(kOneFrame);
     std::ranges::sort(frames_);
   }
 
@@ -43,6 +77,10 @@ class FrameFolder final : public FrameSource {
 
   double read(int pick, FrameSize size, std::span<std::uint8_t> rgb) override {
     load(pick);
+    if (sizing_.apply_to({photo_.width, photo_.height}) != size) {
+      throw FileError(path_ / frames_[pick].second,
+                      fmt::format("has {}x{} pixels, unlike the frames before it", photo_.width, photo_.height));
+    }
     resize(photo_, size.width, size.height, rgb);
     return pick / rate_;
   }
@@ -55,13 +93,14 @@ class FrameFolder final : public FrameSource {
 
   fs::path path_;
   double rate_;
+  Sizing sizing_;
   std::vector<std::pair<std::string, std::string>> frames_;  // the key to sort by, and the name
   int loaded_ = -1;
   Photo photo_;
 };
 
 void gather_clips(const Folder& folder, std::vector<fs::path>& clips, std::vector<std::string>& photos) {
-  if (holds_only_frames(folder)) return clips.push_back(folder.path);
+  if (is_meant_as_frames(folder)) return clips.push_back(folder.path);
   for (const std::string& name : folder.files) {
     if (is_named_as_photo(name)) {
       photos.push_back(folder.path / name);
@@ -74,8 +113,8 @@ void gather_clips(const Folder& folder, std::vector<fs::path>& clips, std::vecto
 
 }  // namespace
 
-std::unique_ptr<FrameSource> open_frame_folder(const fs::path& path, double rate) {
-  return std::make_unique<FrameFolder>(path, rate);
+std::unique_ptr<FrameSource> open_frame_folder(const fs::path& path, double rate, const Sizing& sizing) {
+  return std::make_unique<FrameFolder>(path, rate, sizing);
 }
 
 std::vector<fs::path> list_clips(const fs::path& root, std::vector<std::string>& notes) {

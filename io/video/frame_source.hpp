@@ -25,6 +25,6 @@ class FrameSource {
 inline constexpr const char* kOneFrame = "has only one frame, and a video needs at least two";
 
 std::unique_ptr<FrameSource> open_video_file(const std::filesystem::path& path, const Sampling& window, int threads);
-std::unique_ptr<FrameSource> open_frame_folder(const std::filesystem::path& path, double rate);
+std::unique_ptr<FrameSource> open_frame_folder(const std::filesystem::path& path, double rate, const Sizing& sizing);
 
 }  // namespace signet::io

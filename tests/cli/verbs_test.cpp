@@ -140,6 +140,9 @@ TEST_F(Program, FlowTakesPhotosFramesAndFolders) {
     EXPECT_EQ(signet(std::string("flow clips/slide ") + wrong).status, 2) << wrong;
   }
 
+  EXPECT_EQ(signet(pair + "--frames 3 --out a.flo").status, 2);
+  EXPECT_THAT(signet("flow typo --out o").err, HasSubstr("typo: cannot be read"));
+
   folder.write("clips/bad.mp4", "");
   const Outcome all = signet("flow clips --out frames --bound 20 --json");
   EXPECT_EQ(all.status, 1);

@@ -62,7 +62,7 @@ TEST(FlowField, EightBitForms) {
   EXPECT_THAT(colour_wheel(flow.view(), 20).rgb, ::testing::Pointwise(::testing::DoubleNear(1), colours));
 }
 
-TEST(FlowWriter, ReplacesAFolderOfFlowWholeAndNoOtherFolder) {
+TEST(FlowWriter, FillsAFolderOfFlowAndNoOtherFolder) {
   const testing::TemporaryFolder folder;
   const auto write = [&](int pairs) {
     const auto writer = open_flow_writer({folder / "out/", FlowFormat::kDenseflow, 10}, {8, 8}, pairs, 25);
@@ -70,15 +70,22 @@ TEST(FlowWriter, ReplacesAFolderOfFlowWholeAndNoOtherFolder) {
     writer->commit();
   };
   write(3);
+  fs::permissions(folder / "out", fs::perms::owner_all);
+  folder.write("out/.DS_Store", "x");
   write(2);
+  EXPECT_EQ(fs::status(folder / "out").permissions(), fs::perms::owner_all);
+  EXPECT_TRUE(fs::remove(folder / "out/.DS_Store"));
   EXPECT_EQ(std::distance(fs::recursive_directory_iterator(folder.path()), {}), 5);
   EXPECT_THAT(read_photo(folder / "out/flow_y_00001.jpg").rgb, ::testing::Each(191));
   EXPECT_THAT(testing::contents(folder / "out/flow_x_00000.jpg"), HasSubstr("\xFF\xC0\0\x0B\x08\0\x08\0\x08\x01"s))
       << "the frame header should name one channel";
 
-  folder.write("out/img_00000.jpg", "mine");
-  EXPECT_THAT(error_of([&] { write(1); }), HasSubstr("holds img_00000.jpg, which is not flow"));
-  EXPECT_EQ(std::distance(fs::recursive_directory_iterator(folder.path()), {}), 6);
+  for (const std::string mine : {"img_00000.jpg", "flow_0001.flo", "flow_00000.flo", "flow_x_00007.jpg"}) {
+    const fs::path path = folder.write("out/" + mine, "mine");
+    EXPECT_THAT(error_of([&] { write(1); }), HasSubstr("holds " + mine));
+    EXPECT_EQ(std::distance(fs::recursive_directory_iterator(folder.path()), {}), 6);
+    fs::remove(path);
+  }
 }
 
 }  // namespace

@@ -85,8 +85,8 @@ double mean_difference(const Pixels& a, const Pixels& b) {
   return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0, std::plus(), apart) / static_cast<double>(a.size());
 }
 
-void write_numbered(const fs::path& path, FrameSize size = kSize, const char* encoder = "libx264") {
-  VideoWriter writer(path, size, 25, encoder);
+void write_numbered(const fs::path& path, FrameSize size = kSize) {
+  VideoWriter writer(path, size, 25);
   for (int i = 0; i < kFrames; ++i) writer.write(numbered_frame(i, size).rgb);
   writer.commit();
 }
@@ -313,15 +313,13 @@ TEST(Video, WhatIsWrittenReadsBackUnderAnyName) {
   const fs::path usual = fs::current_path();
   fs::current_path(folder.path());
   for (const char* name : {"-a.mp4", "take%d.MKV", "concat:b.mov", "file:c 12:30.avi"}) {
-    for (const char* encoder : {"libx264", "one that is absent"}) {
-      SCOPED_TRACE(fmt::format("{} by {}", name, encoder));
-      write_numbered(name, {63, 47}, encoder);
-      const Clip clip = read_clip(name);
-      EXPECT_EQ(clip.size, kSize);
-      EXPECT_THAT(clip.numbers(), ::testing::Pointwise(::testing::DoubleNear(1), steps(kFrames)));
-      EXPECT_NEAR(clip.times.back(), 2.36, 1e-3);
-      expect_colour(clip.pixel(0, 0.8, 0.8), kBackground);
-    }
+    SCOPED_TRACE(name);
+    write_numbered(name, {63, 47});
+    const Clip clip = read_clip(name);
+    EXPECT_EQ(clip.size, kSize);
+    EXPECT_THAT(clip.numbers(), ::testing::Pointwise(::testing::DoubleNear(1), steps(kFrames)));
+    EXPECT_NEAR(clip.times.back(), 2.36, 1e-3);
+    expect_colour(clip.pixel(0, 0.8, 0.8), kBackground);
   }
   VideoWriter("unfinished.mp4", kSize, 25).write(numbered_frame(0).rgb);
   fs::current_path(usual);

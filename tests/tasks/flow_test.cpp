@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "io/file_state.hpp"
 #include "io/flow_field.hpp"
 #include "io/video_writer.hpp"
 #include "tasks/flow_folder.hpp"
@@ -76,6 +77,11 @@ TEST_P(FlowOnDevice, ChunksAndThreadsChangeNothing) {
   }
 }
 
+struct Notes final : tasks::Observer {
+  void note(const std::string& text) override { all += text + '\n'; }
+  std::string all;
+};
+
 class Flow : public ::testing::Test {
  protected:
   tasks::FolderFlowResult run_folder(const tasks::FlowJob& job, const FlowSettings& settings = kQuick) {
@@ -87,7 +93,7 @@ class Flow : public ::testing::Test {
   TemporaryFolder folder;
   fs::path in = folder / "in", out = folder / "out";
   tasks::FlowDevice device{Device::open("cpu"), kQuick, kAllAtOnce};
-  tasks::Observer observer;
+  Notes observer;
 };
 
 TEST_F(Flow, PhotosAreComparedWithTheTruthAndNeverOverwritten) {
@@ -124,7 +130,7 @@ TEST_F(Flow, AFolderKeepsOnlyWhatIsStillRight) {
   EXPECT_THAT(names_under(out), ElementsAre("x/a.npy", "x/b.mkv.npy", "x/b.mp4.npy"));
 
   fs::resize_file(out / "x/a.npy", 200);
-  EXPECT_EQ(run_folder(job).computed, 1);
+  EXPECT_THAT(run_folder(job).problems, ::testing::Contains(HasSubstr("a.npy: has changed since")));
   fs::remove(out / "x/a.npy");
   EXPECT_EQ(run_folder(job).computed, 1);
   write_clip(in / "x/a.mp4", 4);
@@ -136,12 +142,68 @@ TEST_F(Flow, AFolderKeepsOnlyWhatIsStillRight) {
   EXPECT_THAT(error_of([&] { run_folder(job); }), HasSubstr("is being written by another run"));
 }
 
+TEST_F(Flow, AFolderReplacesOnlyTheResultsOfTheSameClip) {
+  const fs::path clip = write_clip(in / "a.mp4", 3), mine = folder.write("in/a.npy", "mine");
+  const auto refused = ElementsAre(HasSubstr("is not recorded as the flow of"));
+  EXPECT_THAT(run_folder({.output = {in}}).problems, refused);
+  EXPECT_EQ(contents(mine), "mine");
+  folder.write("out/a.mp4", "an original");
+  EXPECT_THAT(run_folder({.output = {out, FlowFormat::kVideo}}).problems, refused);
+
+  // As a run leaves it that is killed before it records the result.
+  tasks::FlowLedger(out, "").claim({clip, "a.npy", ""});
+  folder.write("out/a.npy", "unrecorded");
+  EXPECT_EQ(run_folder({.output = {out}}).computed, 1);
+
+  fs::rename(in, folder / "test");
+  in = folder / "test";
+  EXPECT_THAT(run_folder({.output = {out}}).problems, refused);
+}
+
+TEST_F(Flow, SidecarsChangeNothingAndOldResultsAreNamed) {
+  write_clip(in / "a.mp4", 3);
+  for (const char* name : {"in/a.srt", "in/a.WAV"}) folder.write(name, "x");
+  EXPECT_THAT(run_folder({.output = {in}}).problems, ElementsAre());
+  std::vector<std::string> notes;
+  io::list_clips(in, notes);
+  EXPECT_THAT(notes, ElementsAre(::testing::EndsWith(fmt::format(": {0}/a.WAV, {0}/a.srt", in.native()))));
+
+  write_clip(in / "a.mov", 3);
+  EXPECT_EQ(run_folder({.sampling = {.frames = 5}, .output = {in}}).computed, 2);
+  EXPECT_THAT(observer.all, HasSubstr("by this one: " + (in / "a.npy\n").native()));
+  EXPECT_THAT(observer.all, HasSubstr("2 of 4 pairs repeat a frame"));
+}
+
+TEST_F(Flow, AFolderOfFramesHoldsOneSeries) {
+  folder.write("in/n_frames", "3");
+  for (int i = 0; i < 3; ++i) io::write_png(in / fmt::format("f{}.png", i), pattern(i));
+  const auto run = [&](const tasks::FlowJob& job) { return tasks::flow_of_clip(device, in, job, observer).pairs; };
+  EXPECT_EQ(run({}), 2);
+  EXPECT_THROW(run({.output = {in / "preview.mp4", FlowFormat::kVideo}}), std::invalid_argument);
+  for (const std::string stray : {"preview.mp4", "flow_x_0.png", "count"}) {
+    folder.write("in/" + stray, "x");
+    std::vector<std::string> notes;
+    EXPECT_THAT(io::list_clips(in, notes), ElementsAre(in));
+    EXPECT_THAT(error_of([&] { run({}); }), HasSubstr("but also " + stray));
+    fs::remove(in / stray);
+  }
+
+  const std::string state = io::state_of(in);
+  fs::rename(in / "f0.png", in / "f3.png");
+  EXPECT_NE(io::state_of(in), state);
+  io::write_png(in / "f4.png", {8, 8, std::vector<std::uint8_t>(192)});
+  EXPECT_THAT(error_of([&] { run({}); }), HasSubstr("f4.png: has 8x8 pixels"));
+  EXPECT_EQ(run({.sizing = {kSize}}), 3);
+}
+
 TEST_F(Flow, EachFormatHasItsPlaceInAFolder) {
   write_clip(in / "a.mp4", 3);
   for (const FlowFormat format : {FlowFormat::kFlo, FlowFormat::kPicture, FlowFormat::kDenseflow, FlowFormat::kVideo}) {
     const tasks::FlowJob job{.output = {out / std::to_string(static_cast<int>(format)), format}};
     EXPECT_EQ(run_folder(job).computed, 1);
+    if (format != FlowFormat::kVideo) io::write_file(job.output.path / "a/.DS_Store", "x");
     EXPECT_EQ(run_folder(job).kept, 1);
+    fs::remove(job.output.path / "a/.DS_Store");
     EXPECT_THROW(run_folder({.output = {in, format}}), std::invalid_argument);
   }
   EXPECT_THAT(names_under(out), ElementsAre("1/a/flow_00000.flo", "1/a/flow_00001.flo", "2/a/flow_00000.png",
