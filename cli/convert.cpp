@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "cli/verbs.hpp"
+#include "io/names.hpp"
 #include "weights/published.hpp"
 
 namespace signet::cli {
@@ -32,6 +33,7 @@ Json to_json(const weights::Conversion& result, const std::string& out) {
   return {{"tensors", result.loaded.size()},
           {"model", result.model.empty() ? Json() : Json(result.model)},
           {"classes", result.classes},
+          {"input", result.model.empty() ? Json() : Json(result.input)},
           {"out", out},
           {"loaded", loaded},
           {"skipped", result.skipped},
@@ -48,6 +50,9 @@ void print(const weights::Conversion& result, const std::string& out) {
   fmt::print("Wrote {}: {}. Tensors loaded: {}, skipped: {}. Layers left new: {}\n", out,
              result.model.empty() ? "plain named tensors" : result.model + " with " + head, result.loaded.size(),
              result.skipped.size(), result.left_new.size());
+  if (!result.model.empty()) fmt::print("Photos: {}\n", result.input);
+  constexpr std::size_t kNamesShown = 5;
+  if (result.classes > 0) fmt::print("Classes: {}\n", io::some_of(result.class_names, kNamesShown));
 }
 
 void run(ConvertFlags& flags) {
@@ -70,7 +75,7 @@ void add_convert(CLI::App& program) {
   const auto flags = std::make_shared<ConvertFlags>();
   CLI::App& verb = *program.add_subcommand("convert", "Import weights from PyTorch, timm, Keras or Darknet");
   CLI::Option* file = verb.add_option("FILE", flags->file, "A .safetensors, .pt, .pth, .h5, .keras or .weights file");
-  verb.add_option("--as", flags->job.model, "vgg16 or mobilenet; a Keras Sequential model needs neither");
+  verb.add_option("--as", flags->job.model, "vgg16, mobilenet or sequential; a Keras Sequential model needs none");
   verb.add_option("--labels", flags->labels, "The names of the classes, one on each line");
   verb.add_option("--out", flags->out, "The .safetensors file to write");
   add_size_flag(verb, flags->job.size);

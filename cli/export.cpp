@@ -19,6 +19,9 @@ void run(const ExportFlags& flags) {
   if (std::error_code either_is_missing; std::filesystem::equivalent(flags.model_file, flags.out, either_is_missing)) {
     throw std::invalid_argument(fmt::format("{} is the model file, which export never overwrites", flags.out));
   }
+  if (!flags.out.ends_with(".onnx")) {
+    throw std::invalid_argument(fmt::format("--out must end in .onnx, and {} does not", flags.out));
+  }
   const Model model = weights::load_model(flags.model_file, Device::open("cpu"));
   weights::export_onnx(flags.out, model);
   const std::string_view name = model.architecture().name;

@@ -1,6 +1,6 @@
 #include "weights/convert.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -21,6 +21,7 @@ struct Match {
   Sources sources;
   std::map<std::string, float> unsaved;
   bool binary = false;
+  bool rescales = false;  // the file says how its input is scaled
 };
 
 // It has every name and shape, and as its weights are never read they take no memory.
@@ -43,17 +44,40 @@ std::map<std::string, std::string> vgg16_torch_names(const TensorFile& file, con
   return names;
 }
 
+// Of a dense layer's weight, or 0 if it is none.
+std::int64_t outputs_of(const TensorFile& file, const NamedTensor& weight) {
+  if (weight.shape.size() < 2 || weight.bytes.empty()) return 0;
+  return file.origin == Origin::kKeras ? weight.shape.back() : weight.shape.front();
+}
+
+// From the first layer of the top that is missing or of another width, the file's top is not ours, whatever its names.
+void drop_replaced_top(const TensorFile& file, const Model& model, Match& match) {
+  bool replaced = false;
+  const auto drop = [&](const std::string& layer) {
+    if (replaced) std::erase_if(match.sources, [&](const auto& source) { return layer_of(source.first) == layer; });
+  };
+  for (const std::string& layer : match.architecture.top) {
+    const auto theirs = match.sources.find(layer + ".weight");
+    replaced = replaced || theirs == match.sources.end() ||
+               outputs_of(file, *theirs->second) != model.parameters().named().at(theirs->first).shape()[0];
+    drop(layer);
+  }
+  drop(match.architecture.head);
+}
+
 Match match_vgg16(const TensorFile& file) {
   Match match{vgg16()};
   const Model model = outline(match.architecture);
   if (file.origin == Origin::kKeras) {
     match.architecture.input.colours = {.channels = Channels::kBgr, .offset = {-103.939F, -116.779F, -123.68F}};
+    match.rescales = read_keras_input(file.keras_config, match.architecture.input);
     match.sources = find_in_keras(file, model);
   } else {
     match.architecture.input.crop = 224.0 / 256;
     const auto names = vgg16_torch_names(file, model);
     match.sources = find_in_torch(file, model, [&](const std::string& layer) { return names.at(layer); });
   }
+  drop_replaced_top(file, model, match);
   return match;
 }
 
@@ -62,6 +86,7 @@ Match match_mobilenet(const TensorFile& file) {
     throw std::runtime_error("is no Keras file, and mobilenet converts only from those");
   Match match{mobilenet()};
   match.sources = find_in_keras(file, outline(match.architecture));
+  match.rescales = read_keras_input(file.keras_config, match.architecture.input);
   // Every other layer has a power of two fewer channels than the last, so this width rounds them all as Keras did.
   if (const auto last = match.sources.find("conv_pw_13_bn.scale"); last != match.sources.end()) {
     const std::vector<std::int64_t>& shape = last->second->shape;
@@ -73,7 +98,6 @@ Match match_mobilenet(const TensorFile& file) {
 Match match_sequential(const TensorFile& file, const ConversionJob& job, Conversion& result) {
   if (file.origin != Origin::kKeras) throw UnsupportedModel("it holds weights but no architecture");
   KerasSequential keras = read_keras_sequential(file.keras_config, job.size);
-  if (keras.rescales && job.input_range) throw std::runtime_error("scales its own input, so it takes no --input-range");
   if (!keras.rescales && !job.input_range) {
     result.notes.emplace_back(
         "The file does not say how photos were scaled in training. Bytes divided by 255 are assumed: if that is "
@@ -84,16 +108,14 @@ Match match_sequential(const TensorFile& file, const ConversionJob& job, Convers
   Sources sources = find_in_keras(file, outline(keras.architecture, numbered_classes(keras.has_head ? 1 : 0)), unsaved);
   const std::string& head = keras.architecture.head;
   if (keras.has_head && !sources.contains(head + ".weight")) throw missing_layer(file, head);
-  return {std::move(keras.architecture), std::move(sources), std::move(keras.unsaved), keras.binary};
+  return {std::move(keras.architecture), std::move(sources), std::move(keras.unsaved), keras.binary, keras.rescales};
 }
 
-int outputs_of(const TensorFile& file, const Match& match) {
+int outputs_of_head(const TensorFile& file, const Match& match) {
   const auto head = match.sources.find(match.architecture.head + ".weight");
   if (head == match.sources.end()) return 0;
   const NamedTensor& weight = *head->second;
-  const std::int64_t outputs = weight.shape.size() < 2 || weight.bytes.empty() ? 0
-                               : file.origin == Origin::kKeras                 ? weight.shape.back()
-                                                                               : weight.shape.front();
+  const std::int64_t outputs = outputs_of(file, weight);
   constexpr int kMaxClasses = 1'000'000;
   if (outputs < (match.binary ? 1 : 2) || outputs > (match.binary ? 1 : kMaxClasses)) {
     throw std::runtime_error(
@@ -131,13 +153,28 @@ void account_for_everything(const TensorFile& file, const Match& match, const Mo
   }
 }
 
+// "32x32, RGB from -1 to 1"
+std::string in_words(const InputRecipe& input) {
+  constexpr std::array kChannels{"RGB", "BGR", "grey"};
+  const Colours& colours = input.colours;
+  std::vector<std::string> ranges;
+  ranges.reserve(colours.count());
+  for (int c = 0; c < colours.count(); ++c) {
+    ranges.push_back(fmt::format("{:.4g} to {:.4g}", colours.offset[c], colours.offset[c] + 255 * colours.scale[c]));
+  }
+  if (std::ranges::count(ranges, ranges.front()) == colours.count()) ranges.resize(1);
+  return fmt::format("{}x{}, {} from {}", input.width, input.height,
+                     kChannels.at(static_cast<std::size_t>(colours.channels)), fmt::join(ranges, ", "));
+}
+
 void write_model(const TensorFile& file, Match match, const ConversionJob& job, Conversion& result) {
   InputRecipe& input = match.architecture.input;
   if (job.size) input.width = input.height = *job.size;
   if (job.input_range) {
+    if (match.rescales) throw std::runtime_error("scales its own input, so it takes no --input-range");
     input.colours = Colours::in_range(job.input_range->front(), job.input_range->back(), input.colours.channels);
   }
-  const int outputs = outputs_of(file, match);
+  const int outputs = outputs_of_head(file, match);
   const Model theirs = outline(match.architecture, numbered_classes(outputs));
   account_for_everything(file, match, theirs, result);
   WeightValues values = rearranged(file, match.sources, theirs);
@@ -151,6 +188,7 @@ void write_model(const TensorFile& file, Match match, const ConversionJob& job, 
   }
 
   result.model = match.architecture.name;
+  result.input = in_words(input);
   result.classes = match.binary ? 2 : outputs;
   if (outputs == 0) {
     if (!job.labels.empty()) throw std::runtime_error("has no head, so it has no classes for --labels to name");
@@ -159,13 +197,17 @@ void write_model(const TensorFile& file, Match match, const ConversionJob& job, 
   } else if (job.labels.empty()) {
     result.notes.emplace_back("The classes are numbered from 0. To name them, give --labels FILE");
   }
-  auto classes = job.labels.empty() ? numbered_classes(result.classes) : read_labels(job.labels, result.classes);
-  ModelSnapshot(outline(match.architecture, std::move(classes)), std::move(values)).write(job.out);
+  result.class_names = job.labels.empty() ? numbered_classes(result.classes) : read_labels(job.labels, result.classes);
+  ModelSnapshot(outline(match.architecture, result.class_names), std::move(values)).write(job.out);
 }
 
 void write_plain(const TensorFile& file, const ConversionJob& job, Conversion& result) {
   write_safetensors(job.out, file.tensors);
   for (const NamedTensor& tensor : file.tensors) result.loaded.push_back({tensor.name, tensor.name, tensor.shape});
+  if (file.origin == Origin::kDarknet) {
+    result.notes.emplace_back(
+        "A Darknet file does not state its length, so it may be cut off. Only its .cfg says how many values it needs");
+  }
 }
 
 void check_job(const ConversionJob& job) {
@@ -181,6 +223,9 @@ void check_job(const ConversionJob& job) {
     if (fs::equivalent(input, job.out, either_is_missing)) {
       throw std::invalid_argument(fmt::format("{} is an input, which convert never overwrites", job.out.native()));
     }
+  }
+  if (job.out.extension() != ".safetensors") {
+    throw std::invalid_argument(fmt::format("--out must end in .safetensors, and {} does not", job.out.native()));
   }
 }
 

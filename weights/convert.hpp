@@ -26,6 +26,8 @@ struct Conversion {
 
   std::string model;  // empty for plain tensors
   int classes = 0;
+  std::vector<std::string> class_names;
+  std::string input;  // the size and scaling of the model's photos, in words
   std::vector<Loaded> loaded;
   std::vector<std::string> skipped;   // the file's tensors
   std::vector<std::string> left_new;  // the model's layers

@@ -26,15 +26,93 @@ T setting(const json& config, const char* key, const T& otherwise) {
   return found == config.end() || found->is_null() ? otherwise : found->get<T>();
 }
 
+bool acts_only_in_training(std::string_view keras_class) {
+  return is_one_of(keras_class, {"GaussianNoise", "RandomFlip", "RandomRotation", "RandomZoom", "RandomTranslation",
+                                 "RandomContrast", "RandomBrightness"});
+}
+
+const json& layers_of(const json& model, int nesting) {
+  if (nesting > kMaxNesting) throw UnsupportedModel("its models are nested too deep");
+  return model.is_array() ? model : model.at("layers");  // a bare list before Keras 2.2.3
+}
+
+// Of a model or a layer. It is null if that states none.
+const json& input_shape_of(const json& config) {
+  static const json none;
+  for (const char* key : {"build_input_shape", "batch_input_shape", "batch_shape"}) {
+    if (config.contains(key)) return config.at(key);
+  }
+  return none;
+}
+
+void read_rescaling(const json& config, Colours& colours) {
+  if (!config.at("scale").is_number() || !config.at("offset").is_number()) {
+    throw UnsupportedModel("its Rescaling layer has more than one scale or offset");
+  }
+  std::ranges::fill(colours.scale, config.at("scale").get<float>());
+  std::ranges::fill(colours.offset, config.at("offset").get<float>());
+}
+
+// Goes through a model, and those nested in it, as far as the first convolution.
+struct InputReader {
+  InputRecipe* input;
+  bool sized = false, rescales = false, done = false;
+
+  void read_model(const json& model, int nesting) {
+    read_size(input_shape_of(model));
+    for (const json& layer : layers_of(model, nesting)) {
+      if (done) return;
+      const std::string kind = layer.at("class_name");
+      const json& config = layer.at("config");
+      is_one_of(kind, {"Sequential", "Functional", "Model"}) ? read_model(config, nesting + 1)
+                                                             : read_layer(kind, config);
+    }
+  }
+
+  void read_layer(const std::string& kind, const json& config) {
+    read_size(input_shape_of(config));
+    if (is_one_of(kind, {"Conv2D", "Convolution2D"})) {
+      done = true;
+    } else if (kind == "Rescaling" && !rescales) {
+      input->colours.channels = Channels::kRgb;  // a model that prepares its own photos is given them as they are
+      read_rescaling(config, input->colours);
+      rescales = true;
+    } else if (!acts_only_in_training(kind) && !is_one_of(kind, {"InputLayer", "ZeroPadding2D"})) {
+      throw UnsupportedModel(fmt::format(
+          "its {} layer prepares photos in a way that Signet cannot follow. Save the model without it, and give --size "
+          "and --input-range if they are needed",
+          kind));
+    }
+  }
+
+  void read_size(const json& shape) {
+    if (sized || shape.is_null()) return;
+    if (shape.size() != 4 || shape.at(3) != 3)
+      throw UnsupportedModel("its input is no colour photo with channels last");
+    if (shape.at(1).is_null() || shape.at(2).is_null()) return;
+    input->height = shape.at(1);
+    input->width = shape.at(2);
+    sized = true;
+  }
+};
+
+template <class Read>
+auto read_config(const std::string& config, const Read& read) {
+  try {
+    return read(json::parse(config));
+  } catch (const json::exception& error) {
+    throw std::runtime_error(fmt::format("its model's configuration is damaged: {}", error.what()));
+  }
+}
+
 // Takes Keras's layers one by one. An activation that Keras keeps inside a layer becomes a layer of its own.
 class Translator {
  public:
   explicit Translator(std::optional<int> size) : size_(size) {}
 
   void add_model(const json& config, int nesting) {
-    if (nesting > kMaxNesting) throw UnsupportedModel("its models are nested too deep");
-    if (config.contains("build_input_shape")) set_input(config.at("build_input_shape"));
-    for (const json& layer : config.is_array() ? config : config.at("layers")) {  // a bare list before Keras 2.2.3
+    set_input(input_shape_of(config));
+    for (const json& layer : layers_of(config, nesting)) {
       class_ = layer.at("class_name");
       class_ == "Sequential" ? add_model(layer.at("config"), nesting + 1) : add_layer(layer.at("config"));
     }
@@ -47,7 +125,10 @@ class Translator {
     model_.has_head = !layers().empty() && layers().back().kind == LayerKind::kDense && rank_ == 2;
     const int outputs = model_.has_head ? layers().back().channels : 0;
     model_.binary = ends_in_sigmoid && outputs == 1 && !ended_;
-    if (!model_.binary && (ends_in_sigmoid || outputs == 1 || (ended_ && !model_.has_head))) {
+    if (outputs == 1 && !ends_in_sigmoid) {
+      throw UnsupportedModel("its one output has no sigmoid, and may be a quantity. If it is a logit, add a sigmoid");
+    }
+    if (!model_.binary && (ends_in_sigmoid || (ended_ && !model_.has_head))) {
       throw UnsupportedModel("it ends neither in a Dense layer with a logit for each class, nor in a single sigmoid");
     }
     if (model_.has_head) {
@@ -84,14 +165,8 @@ class Translator {
 
   void add_layer(const json& config) {
     name_ = config.at("name");
-    for (const char* key : {"batch_input_shape", "batch_shape"}) {
-      if (config.contains(key)) set_input(config.at(key));
-    }
-    // These change nothing outside training.
-    if (is_one_of(class_, {"InputLayer", "GaussianNoise", "RandomFlip", "RandomRotation", "RandomZoom",
-                           "RandomTranslation", "RandomContrast", "RandomBrightness"})) {
-      return;
-    }
+    set_input(input_shape_of(config));
+    if (class_ == "InputLayer" || acts_only_in_training(class_)) return;
     require(!ended_, "follows a softmax");
     require(names_.insert(name_).second, "has the name of another");
     require(setting<std::string>(config, "data_format", "") != "channels_first", "has its channels first");
@@ -194,10 +269,7 @@ class Translator {
 
   void add_rescaling(const json& config) {
     require(layers().empty() && !model_.rescales, "is not the first");
-    require(config.at("scale").is_number() && config.at("offset").is_number(), "has more than one scale or offset");
-    Colours& colours = model_.architecture.input.colours;
-    std::ranges::fill(colours.scale, config.at("scale").get<float>());
-    std::ranges::fill(colours.offset, config.at("offset").get<float>());
+    read_rescaling(config, model_.architecture.input.colours);
     model_.rescales = true;
   }
 
@@ -214,15 +286,23 @@ class Translator {
 
 KerasSequential read_keras_sequential(const std::string& config, std::optional<int> size) {
   if (config.empty()) throw UnsupportedModel("it holds weights but no architecture");
-  try {
-    const json model = json::parse(config);
+  return read_config(config, [&](const json& model) {
     if (model.at("class_name") != "Sequential") throw UnsupportedModel("its model is not a Sequential one");
     Translator translator(size);
     translator.add_model(model.at("config"), 0);
     return std::move(translator).finish();
-  } catch (const json::exception& error) {
-    throw std::runtime_error(fmt::format("its model's configuration is damaged: {}", error.what()));
-  }
+  });
+}
+
+bool read_keras_input(const std::string& config, InputRecipe& input) {
+  if (config.empty()) return false;
+  return read_config(config, [&](const json& model) {
+    InputReader reader{&input};
+    // A subclassed model lists no layers.
+    if (const json& inner = model.at("config"); inner.is_array() || inner.contains("layers"))
+      reader.read_model(inner, 0);
+    return reader.rescales;
+  });
 }
 
 }  // namespace signet::weights

@@ -1,4 +1,4 @@
-// From the JSON in which Keras describes a Sequential model to an architecture of ours.
+// From the JSON in which Keras describes a model to an architecture of ours, or to the input of one that we have.
 #pragma once
 
 #include <map>
@@ -26,5 +26,9 @@ struct KerasSequential {
 
 // `size` serves a model that takes any size.
 KerasSequential read_keras_sequential(const std::string& config, std::optional<int> size);
+
+// Gives `input` the size and scaling that a Keras model of any kind states ahead of its first convolution.
+// Returns whether it states a scaling. Throws UnsupportedModel if another kind of layer prepares its photos.
+bool read_keras_input(const std::string& config, InputRecipe& input);
 
 }  // namespace signet::weights

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
+#include <charconv>
 #include <set>
 
 #include "io/file.hpp"
@@ -29,20 +29,89 @@ Names split(std::string_view text, std::string_view separators) {
   return pieces;
 }
 
-// "0 A", "1<tab>B" or "2,C", in any order. Numbers count only if they number all lines, so "7 up" stays a name.
-void follow_line_numbers(Names& names) {
-  std::map<std::string, std::string_view> by_number;
-  for (const std::string_view name : names) {
-    const std::size_t end = name.find_first_of(" \t,;:");
-    if (end != std::string_view::npos) by_number.emplace(name.substr(0, end), io::trimmed(name.substr(end + 1)));
+struct NumberedLine {
+  std::size_t number = 0;
+  std::string_view name;  // empty if the line has no number, or nothing else
+  bool marked = false;    // more than a space parts the two
+};
+using NumberedLines = std::vector<NumberedLine>;
+
+constexpr std::string_view kDigits = "0123456789";
+
+std::size_t number_in(std::string_view digits) {
+  std::size_t number = SIZE_MAX;
+  std::from_chars(digits.begin(), digits.end(), number);
+  return number;
+}
+
+// "0 A", "1<tab>B", "2,C", "3. D" or "4 - E", but not "1.5 litres", "2:30" or "3-star".
+NumberedLine with_number_first(std::string_view line) {
+  const std::size_t end = line.find_first_not_of(kDigits);
+  if (end == 0 || end == std::string_view::npos) return {};
+  const std::size_t number = number_in(line.substr(0, end));
+  const std::string_view rest = line.substr(line.find_first_not_of(' ', end));
+  const bool digit_follows = rest.find_first_of(kDigits) == 1;
+  if (rest.find_first_of(digit_follows ? "\t,;" : "\t,;.:)=") == 0 || rest.starts_with("- ")) {
+    return {number, io::trimmed(rest.substr(1)), true};
   }
-  const std::size_t first = by_number.contains("0") ? 0 : 1;
-  Names in_order;
-  while (in_order.size() < names.size()) {
-    in_order.emplace_back(by_number[std::to_string(first + in_order.size())]);
-    if (in_order.back().empty()) return;
+  return line[end] == ' ' ? NumberedLine{number, rest} : NumberedLine{};
+}
+
+// "A 2", "B,0" or "C: 1"
+NumberedLine with_number_last(std::string_view line) {
+  const std::size_t gap = line.find_last_not_of(kDigits);
+  if (gap != line.find_last_of(" \t,;:=") || gap == std::string_view::npos) return {};
+  return {number_in(line.substr(gap + 1)), line.substr(0, gap)};
+}
+
+// None unless every line has a number.
+NumberedLines parse_lines(const Names& names, NumberedLine (*parse)(std::string_view)) {
+  NumberedLines lines;
+  for (const std::string& name : names) {
+    if (lines.emplace_back(parse(name)).name.empty()) return {};
   }
-  names = std::move(in_order);
+  return lines;
+}
+
+// The names by their numbers, or none unless those count the lines from 0 or from 1.
+Names by_number(const NumberedLines& lines) {
+  const std::size_t first = std::ranges::count(lines, 0U, &NumberedLine::number) > 0 ? 0 : 1;
+  Names names(lines.size());
+  for (const NumberedLine& line : lines) {
+    if (line.number - first >= names.size() || !names[line.number - first].empty()) return {};
+    names[line.number - first] = line.name;
+  }
+  return names;
+}
+
+// Takes away numbers that can only be the outputs', and refuses those that could also be part of the names.
+Names without_numbers(const std::filesystem::path& path, const Names& names) {
+  const auto ambiguous = [&] {
+    return io::FileError(path, fmt::format("has numbers that may count the outputs or be part of the names ({}). Write "
+                                           "lines such as 0,NAME to count, or put each whole name in double quotes",
+                                           io::some_of(names)));
+  };
+  const NumberedLines lines = parse_lines(names, with_number_first);
+  Names counted = by_number(lines);
+  if (!lines.empty() && std::ranges::all_of(lines, &NumberedLine::marked)) {
+    if (counted.empty()) throw io::FileError(path, "has numbered lines, but a number is left out or comes twice");
+    return counted;
+  }
+  if (counted.size() > 1) {
+    // "0 A", "1 B" is what Teachable Machine writes, but "0 hands", "1 hand" are names.
+    const bool from_0_in_order = lines[0].number == 0 && std::ranges::is_sorted(lines, {}, &NumberedLine::number);
+    if (!from_0_in_order || counted[0].starts_with(counted[1])) throw ambiguous();
+    return counted;
+  }
+  // "Class 1", "Class 2" are names, as nothing else tells them apart.
+  const Names stems = by_number(parse_lines(names, with_number_last));
+  if (std::ranges::adjacent_find(stems, std::not_equal_to()) != stems.end()) throw ambiguous();
+  return names;
+}
+
+// A list or a dictionary, unlike a name such as "[blank]", holds quotes, separators or line ends.
+bool is_code(std::string_view text) {
+  return text.find_first_of("[{") == 0 && text.find_first_of("\"',:\r\n") < text.find_first_of("]}");
 }
 
 // A comma before a space is part of a name, as in "tench, Tinca tinca".
@@ -57,9 +126,7 @@ std::vector<std::string> read_labels(const std::filesystem::path& path, int coun
   std::string text = io::read_file(path, kMaxLabelBytes);
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   if (!io::is_utf8(text) || text.find('\0') != std::string::npos) throw io::FileError(path, "is not UTF-8 text");
-  if (io::trimmed(text).starts_with('{') || io::trimmed(text).starts_with('[')) {
-    throw io::FileError(path, "is JSON or Python; write one name on each line");
-  }
+  if (is_code(io::trimmed(text))) throw io::FileError(path, "is JSON or Python; write one name on each line");
   Names names = split(text, "\r\n");
   if (names.empty()) throw io::FileError(path, "is empty");
   if (names.size() == 1 && count > 1) names = split(names.front(), ",;\t");
@@ -67,7 +134,7 @@ std::vector<std::string> read_labels(const std::filesystem::path& path, int coun
     throw io::FileError(
         path, fmt::format("has {} names ({}), but the model has {} outputs", names.size(), io::some_of(names), count));
   }
-  follow_line_numbers(names);
+  names = without_numbers(path, names);
   if (std::ranges::all_of(names, has_columns)) throw io::FileError(path, "has several columns; keep only the names");
   std::set<std::string> keys;
   for (int label = 0; label < count; ++label) {

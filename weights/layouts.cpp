@@ -27,10 +27,27 @@ constexpr Part kParts[] = {{".weight", ".weight"}, {".bias", ".bias"},         {
 
 bool has(const Model& model, const std::string& tensor) { return model.parameters().named().contains(tensor); }
 
-// Wrappers for several GPUs and for torch.compile put their own names in front.
-std::string_view unwrapped(std::string_view name) {
-  while (name.starts_with("module.") || name.starts_with("_orig_mod.")) name.remove_prefix(name.find('.') + 1);
-  return name;
+// Wrappers for several GPUs and for torch.compile put their own names in front of whichever part they wrap.
+std::string unwrapped(const std::string& name) {
+  std::string plain;
+  for (std::size_t start = 0, end = 0; start < name.size(); start = end) {
+    end = std::min(name.find('.', start), name.size() - 1) + 1;
+    const std::string_view part = std::string_view(name).substr(start, end - start);
+    if (part != "module." && part != "_orig_mod.") plain += part;
+  }
+  return plain;
+}
+
+using TensorsByName = std::map<std::string, const NamedTensor*>;
+
+// What is in front of every name if the network was a member of another, such as Lightning's "model.".
+std::string prefix_before(const std::string& name, const TensorsByName& tensors) {
+  std::vector<std::string> prefixes;
+  const std::string ending = "." + name;
+  for (const auto& [whole, tensor] : tensors) {
+    if (whole.ends_with(ending)) prefixes.push_back(whole.substr(0, whole.size() - name.size()));
+  }
+  return prefixes.size() == 1 && !tensors.contains(name) ? prefixes.front() : "";
 }
 
 std::string keras_class_of(const Model& model, const std::string& layer) {
@@ -47,16 +64,18 @@ class KerasIndex {
   const KerasLayer* next(const std::string& name, const std::string& keras_class) {
     const int number = seen_[keras_class]++;
     const std::string group = number == 0 ? keras_class : fmt::format("{}_{}", keras_class, number);
-    const KerasLayer* found = nullptr;
-    for (const KerasLayer& layer : layers_) {
-      if (layer.name.empty() ? layer.group != group : layer.name != name) continue;
-      if (found != nullptr) throw std::runtime_error("has two layers named " + name);
-      found = &layer;
-    }
-    return found;
+    const KerasLayer* found = only(
+        name, [&](const KerasLayer& layer) { return layer.name.empty() ? layer.group == group : layer.name == name; });
+    return found != nullptr ? found : only(name, [&](const KerasLayer& layer) { return layer.inner_name == name; });
   }
 
  private:
+  const KerasLayer* only(const std::string& name, const std::function<bool(const KerasLayer&)>& matches) const {
+    if (std::ranges::count_if(layers_, matches) > 1) throw std::runtime_error("has two layers named " + name);
+    const auto found = std::ranges::find_if(layers_, matches);
+    return found == layers_.end() ? nullptr : &*found;
+  }
+
   const std::vector<KerasLayer>& layers_;
   std::map<std::string, int> seen_;
 };
@@ -130,14 +149,16 @@ std::vector<float> rearranged_tensor(Origin origin, const NamedTensor& source, c
 
 Sources find_in_torch(const TensorFile& file, const Model& model,
                       const std::function<std::string(const std::string&)>& their_layer) {
-  std::map<std::string_view, const NamedTensor*> theirs;
+  TensorsByName theirs;
   for (const NamedTensor& tensor : file.tensors) theirs[unwrapped(tensor.name)] = &tensor;
+  const std::string prefix = prefix_before(their_layer(model.parameters().layers().front()) + ".weight", theirs);
   Sources sources;
   for (const std::string& layer : model.parameters().layers()) {
-    if (!theirs.contains(their_layer(layer) + ".weight")) continue;
+    const std::string stem = unwrapped(prefix + their_layer(layer));
+    if (!theirs.contains(stem + ".weight")) continue;
     for (const Part& part : kParts) {
       if (!has(model, layer + part.ours)) continue;
-      const std::string name = their_layer(layer) + part.torch;
+      const std::string name = stem + part.torch;
       if (!theirs.contains(name)) throw std::runtime_error("the tensor " + name + " is missing");
       sources[layer + part.ours] = theirs[name];
     }

@@ -18,6 +18,7 @@ struct KerasLayer {
   std::string name;                  // empty in the files of Keras versions that did not save it
   std::string group;                 // Keras 3's own name for it, from its class and its order, such as "conv2d_1"
   std::vector<std::size_t> tensors;  // positions in TensorFile::tensors
+  std::string inner_name;            // of its only layer with weights, if it is in truth a nested model
 };
 
 struct TensorFile {

@@ -114,14 +114,15 @@ def check_torch_files(check: Checker) -> None:
     state["parameter"].sum().backward()
     optimizer.step()
     checkpoint = {"epoch": 3, "loss": torch.tensor(0.5), "model": state, "optimizer": optimizer.state_dict()}
+    checkpoint |= {"best": np.float64(0.9), "args": argparse.Namespace(rate=1), "type": torch.float16}
     file = check.folder / "file.pt"
     for form, protocol in (("zip", 2), ("zip", 4), ("stream", 2), ("stream", 4)):
         options: Any = {"_use_new_zipfile_serialization": form == "zip", "pickle_protocol": protocol}
         for what, saved in (("tensors", state), ("a checkpoint", checkpoint)):
             torch.save(saved, file, **options)
             same_tensors(check, f"{what} in a {form} of protocol {protocol}", file, state)
-        torch.save({"model": state, "args": argparse.Namespace()}, file, **options)
-        check.refuses(f"a name off the allow-list in a {form}", file, "argparse.Namespace")
+        torch.save({"model": state, "where": Path()}, file, **options)
+        check.refuses(f"a name off the allow-list in a {form}", file, "pathlib")
 
     for name in ("version-slim-320.pth", "yunet_s.pth"):
         if (real := DATA / "weights/torch" / name).exists():
@@ -210,7 +211,7 @@ def check_keras_vgg16(check: Checker) -> None:
     head = model.get_layer("predictions").kernel
     head.assign(head / 50)  # its input is in bytes
     photos = photos_of(2, (64, 64))
-    check.convert(saved(check, model, "file.h5"), "--as", "vgg16", "--size", 64)
+    check.convert(saved(check, model, "file.h5"), "--as", "vgg16")
     check.compare("Keras's VGG16", photos, keras_outputs(model, applications.vgg16.preprocess_input(pixels(photos))))
 
     file = saved(check, applications.VGG16(weights=None, include_top=False), "file.weights.h5")
@@ -226,7 +227,8 @@ def check_keras_mobilenet(check: Checker) -> None:
         model = randomize(keras.applications.MobileNet((size, size, 3), alpha=width, weights=None))
         photos = photos_of(2, (size, size))
         expected = keras_outputs(model, keras.applications.mobilenet.preprocess_input(pixels(photos)))
-        check.convert(saved(check, model, name), "--as", "mobilenet", "--size", size)
+        flags = ("--size", size) if name.endswith(".weights.h5") else ()  # the others state their size
+        check.convert(saved(check, model, name), "--as", "mobilenet", *flags)
         check.compare(f"Keras's MobileNet {width} from {name}", photos, expected)
 
     with h5py.File(check.folder / name, "r+") as file:  # as Keras wrote it before it saved the layers' names
@@ -234,6 +236,10 @@ def check_keras_mobilenet(check: Checker) -> None:
             del group["vars"].attrs["name"]
     check.convert(check.folder / name, "--as", "mobilenet", "--size", size)
     check.compare("the same without names", photos, expected)
+
+    scaled = keras.Sequential([keras.Input((size, size, 3)), layers.Rescaling(1 / 32, -4), model])
+    check.convert(saved(check, scaled, "file.keras"), "--as", "mobilenet")
+    check.compare("the same after a Rescaling layer", photos, keras_outputs(scaled, pixels(photos)))
 
 
 def check_keras_sequential(check: Checker) -> None:
@@ -247,7 +253,7 @@ def check_keras_sequential(check: Checker) -> None:
         layers.ZeroPadding2D(((0, 1), (2, 1))),
         keras.Sequential([layers.DepthwiseConv2D(3, activation="tanh"), layers.BatchNormalization(center=False)]),
         layers.AveragePooling2D(3, 2, "same"),
-        layers.Conv2D(5, 2, dilation_rate=2, use_bias=False),
+        keras.Sequential([layers.Conv2D(5, 2, dilation_rate=2, use_bias=False)]),
         layers.ReLU(1.5, 0.1),
         layers.MaxPooling2D((2, 3), padding="same"),
         layers.Flatten(),
@@ -266,6 +272,9 @@ def check_keras_sequential(check: Checker) -> None:
         for name in ("file.h5", "file.keras"):
             check.convert(saved(check, model, name), *flags)
             check.compare(f"a Sequential model with {what} from {name}", photos, keras_outputs(model, batch))
+
+    result = check.signet("export", check.out, "--out", check.folder / "other.safetensors")
+    check.report("export writes only .onnx files", result.returncode != 0 and "must end in .onnx" in result.stderr)
 
     model = keras.Sequential([keras.Input((8, 8, 3)), layers.Conv2D(2, 3, activation="gelu")])
     check.report(

@@ -4,6 +4,7 @@
 
 #include "io/photo.hpp"
 #include "tests/support/tensors.hpp"
+#include "weights/keras_sequential.hpp"
 #include "weights/labels.hpp"
 #include "weights/layouts.hpp"
 
@@ -98,6 +99,15 @@ TEST_F(ConvertTest, RefusesPicklesThatNameCodeOrClaimTooMuch) {
   EXPECT_THAT(with(doubling), HasSubstr("claims far more bytes"));
 }
 
+TEST_F(ConvertTest, PassesOverACheckpointsMetadata) {
+  for (const std::string& value :
+       {"ctorch\nfloat16\n"s, "cargparse\nNamespace\n)\x81}" + text("rate") + "K\x01sb",
+        "cnumpy._core.multiarray\nscalar\ncnumpy\ndtype\n" + text("f8") + "\x85R" + text("12345678") + "\x86R"}) {
+    const std::string pickled = "}" + text("note") + value + "s" + text("w") + rebuilt(view(0, {6}, {1})) + "s";
+    EXPECT_EQ(read(torch_stream(pickled)).tensors.size(), 1U);
+  }
+}
+
 TEST_F(ConvertTest, RefusesEveryCutOfAStream) {
   const std::string whole = torch_stream(rebuilt(view(0, {6}, {1})));
   for (std::size_t size = 1; size < whole.size(); ++size)
@@ -109,6 +119,8 @@ TEST_F(ConvertTest, ReadsBothHeadersOfDarknet) {
   EXPECT_THAT(floats_of(read(bytes_of<int>({0, 1, 0, 99}) + values).tensors.at(0)), ElementsAre(1.5F, -2));
   EXPECT_THAT(floats_of(read(bytes_of<int>({0, 2, 5, 99, 0}) + values).tensors.at(0)), ElementsAre(1.5F, -2));
   EXPECT_THAT(refusal(bytes_of<int>({0, 2, 5, 99, 0}) + "12345"), HasSubstr("cut off at offset 25"));
+  EXPECT_THAT(convert({folder.write("net.weights", bytes_of<int>({0, 1, 0, 99}) + values), out}).notes,
+              ::testing::Contains(HasSubstr("may be cut off")));
 }
 
 TEST_F(ConvertTest, SaysWhatAFailedDownloadIs) {
@@ -126,7 +138,8 @@ TEST_F(ConvertTest, WidensHalvesExactly) {
 TEST_F(ConvertTest, ReadsLabelsAsPeopleSaveThem) {
   for (const char* bytes :
        {"A\nthumbs up\n7", "\uFEFFA\r\nthumbs up \r\n\r\n7\r\n\r\n", "A\rthumbs up\r7\r", "0 A\n1 thumbs up\n2 7\n",
-        "1\tA\n2\t\"thumbs up\"\n3\t7\n", "A, thumbs up, 7\n", "A,\nthumbs up,\n7,\n,\n", "2,7\n0,A\n1,thumbs up"}) {
+        "1\tA\n2\t\"thumbs up\"\n3\t7\n", "A, thumbs up, 7\n", "A,\nthumbs up,\n7,\n,\n", "2,7\n0,A\n1,thumbs up",
+        "1. A\n2. thumbs up\n3. 7", "01) A\n02) thumbs up\n03) 7", "0 - A\n1 - thumbs up\n2 - 7"}) {
     EXPECT_THAT(labels(bytes, 3), ElementsAre("A", "thumbs up", "7")) << bytes;
   }
   EXPECT_THAT(error_of([&] { labels("a,yes\nb,no", 2); }), HasSubstr("several columns"));
@@ -135,7 +148,66 @@ TEST_F(ConvertTest, ReadsLabelsAsPeopleSaveThem) {
   EXPECT_THAT(error_of([&] { labels("label\na\nb", 2); }), HasSubstr("3 names (label, a, b), but the model has 2"));
 }
 
+TEST_F(ConvertTest, NeverGuessesWhatTheNumbersInLabelsMean) {
+  for (const char* bytes : {"1 finger\n2 fingers\n3 fingers", "2 hands\n1 hand\n0 hands", "0 hands\n1 hand\n2 hands",
+                            "A 2\nB 0\nC 1", "A: 0\nB: 1\nC: 2"}) {
+    EXPECT_THAT(error_of([&] { labels(bytes, 3); }), HasSubstr("part of the names")) << bytes;
+  }
+  EXPECT_THAT(error_of([&] { labels("1. A\n3. B", 2); }), HasSubstr("left out"));
+  EXPECT_THAT(labels("\"2 hands\"\n\"1 hand\"", 2), ElementsAre("2 hands", "1 hand"));
+  EXPECT_THAT(labels("Class 2\nClass 1", 2), ElementsAre("Class 2", "Class 1"));
+  EXPECT_THAT(labels("2.5 l\n1.5 l", 2), ElementsAre("2.5 l", "1.5 l"));
+  EXPECT_THAT(labels("[blank]\nA", 2), ElementsAre("[blank]", "A"));
+  for (const char* bytes : {R"(["A", "B"])", "[\nA,\nB]", "{0: A, 1: B}"}) {
+    EXPECT_THAT(error_of([&] { labels(bytes, 2); }), HasSubstr("JSON"));
+  }
+}
+
 // ---- Models
+
+TEST_F(ConvertTest, TakesTheSizeAndScalingThatKerasStates) {
+  InputRecipe input = mobilenet().input;
+  const auto read_with = [&](const std::string& kind) {
+    return read_keras_input(R"({"config": {"layers": [
+        {"class_name": "InputLayer", "config": {"batch_shape": [null, null, null, 3]}},
+        {"class_name": ")" + kind +
+                                R"(", "config": {"scale": 0.5, "offset": 2}},
+        {"class_name": "Functional", "config": {"layers": [
+          {"class_name": "InputLayer", "config": {"batch_input_shape": [null, 32, 48, 3]}},
+          {"class_name": "Conv2D", "config": {}}]}},
+        {"class_name": "Flatten", "config": {}}]}})",
+                            input);
+  };
+  EXPECT_FALSE(read_with("RandomFlip"));
+  EXPECT_EQ(input.batch_shape(1), (Shape{1, 32, 48, 3}));
+  EXPECT_THAT(input.colours.offset, ElementsAre(-1, -1, -1));
+  EXPECT_TRUE(read_with("Rescaling"));
+  EXPECT_THAT(input.colours.scale, ElementsAre(0.5F, 0.5F, 0.5F));
+  EXPECT_THAT(input.colours.offset, ElementsAre(2, 2, 2));
+  EXPECT_THAT(error_of([&] { read_with("Normalization"); }), HasSubstr("Normalization layer prepares photos"));
+}
+
+TEST_F(ConvertTest, AWrappedVgg16WithAnotherTopHasNoHead) {
+  const std::vector<std::byte> zeros(std::size_t{512} * 512 * 9 * 2);
+  std::vector<NamedTensor> tensors;
+  const auto add = [&](const std::string& layer, const Shape& shape) {
+    tensors.push_back(
+        {layer + ".weight", "BF16", {shape.begin(), shape.end()}, std::span(zeros).first(2 * count_of(shape))});
+    tensors.push_back({layer + ".bias", "BF16", {shape[0]}, std::span(zeros).first(std::size_t{2} * shape[0])});
+  };
+  for (int in = 3; const int number : {0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28}) {
+    const int channels = number < 5 ? 64 : number < 10 ? 128 : number < 17 ? 256 : 512;
+    add("model.features.module." + std::to_string(number), {channels, in, 3, 3});
+    in = channels;
+  }
+  add("model.classifier.0", {16, 25088});
+  add("model.classifier.6", {3, 16});
+  write_safetensors(folder / "theirs", tensors);
+  const Conversion result = convert({folder / "theirs", out, "vgg16"});
+  EXPECT_EQ(result.loaded.size(), 26U);
+  EXPECT_THAT(result.left_new, ElementsAre("fc1", "fc2", "predictions"));
+  EXPECT_THAT(result.input, ::testing::StartsWith("224x224, RGB from -2.118 to 2.249, "));
+}
 
 Tensor tiny_body(Layers& layers, Tensor x, const NetworkSettings& /*settings*/) {
   x = layers.depthwise("depthwise", layers.conv("conv", x, 2, {1, 2}, {}, Bias::kWithout), {1, 2}, {}, Bias::kWithout);
@@ -164,7 +236,9 @@ TEST_F(ConvertTest, PutsPyTorchsAxesAndFlatteningInOurOrder) {
   EXPECT_THAT(error_of(load), HasSubstr("module.fc.weight is F32 [6, 2], where fc.weight of tiny needs [2, 6]"));
   tensors.pop_back();
   EXPECT_THAT(error_of(load), HasSubstr("fc.bias is missing"));
-  EXPECT_THAT(error_of([&] { convert({out, folder / "other", "vgg16"}); }), HasSubstr("layer block1_conv1"));
+  EXPECT_THAT(error_of([&] { convert({out, folder / "other.safetensors", "vgg16"}); }),
+              HasSubstr("layer block1_conv1"));
+  EXPECT_THAT(error_of([&] { convert({out, folder / "other.h5"}); }), HasSubstr("must end in .safetensors"));
   EXPECT_THAT(error_of([&] { convert({out, folder / "." / out.filename()}); }), HasSubstr("never overwrites"));
   EXPECT_THAT(error_of([&] { load_model(out, cpu); }), HasSubstr("signet convert"));
 }

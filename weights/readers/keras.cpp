@@ -48,7 +48,8 @@ void add_tensor(TensorFile& file, KerasLayer& layer, Hdf5Objects& objects, const
 }
 
 // Classic .h5: `layer_names` lists the groups, and each group's `weight_names` its datasets. A model that is nested as
-// a layer is a single group, in which the folders tell its own layers apart.
+// a layer is a single group, in which the folders tell its own layers apart. With one folder it looks just like a
+// layer, whose folder need not bear its name, so both names are kept.
 void read_classic_layout(Hdf5Objects& objects, const std::string& root, TensorFile& file) {
   for (const std::string& name : list_in(object_at(objects, root), "layer_names")) {
     const std::string group = fmt::format("{}/{}", root, name);
@@ -60,7 +61,9 @@ void read_classic_layout(Hdf5Objects& objects, const std::string& root, TensorFi
     std::map<std::string, KerasLayer> layers;
     for (const std::string& weight : weights) {
       const std::string owner = nested ? folder(weight) : name;
-      add_tensor(file, layers.try_emplace(owner, KerasLayer{owner}).first->second, objects, path_of(weight), root);
+      KerasLayer& layer =
+          layers.try_emplace(owner, KerasLayer{.name = owner, .inner_name = folder(weight)}).first->second;
+      add_tensor(file, layer, objects, path_of(weight), root);
     }
     for (auto& [owner, layer] : layers) file.keras_layers.push_back(std::move(layer));
   }

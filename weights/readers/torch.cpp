@@ -49,8 +49,23 @@ bool is_allowed(std::string_view name) {
   constexpr std::string_view kPlainData[] = {
       "collections.OrderedDict", "collections.Counter", "__builtin__.set", "builtins.set",
       "_codecs.encode",          "torch.Size",          "torch.device"};
-  return std::ranges::count(kPlainData, name) > 0 || rebuilds_tensor(name) || wraps_tensor(name) ||
-         type_in(name, "Storage") != nullptr || type_in(name, "Tensor") != nullptr;
+  // What checkpoints note beside their tensors. Nothing looks inside these.
+  constexpr std::string_view kMetadata[] = {"argparse.Namespace",
+                                            "numpy.dtype",
+                                            "numpy.core.multiarray.scalar",
+                                            "numpy._core.multiarray.scalar",
+                                            "torch.float16",
+                                            "torch.bfloat16",
+                                            "torch.float32",
+                                            "torch.float64",
+                                            "torch.int8",
+                                            "torch.int16",
+                                            "torch.int32",
+                                            "torch.int64",
+                                            "torch.uint8",
+                                            "torch.bool"};
+  return std::ranges::count(kPlainData, name) > 0 || std::ranges::count(kMetadata, name) > 0 || rebuilds_tensor(name) ||
+         wraps_tensor(name) || type_in(name, "Storage") != nullptr || type_in(name, "Tensor") != nullptr;
 }
 
 // A storage is identified by ("storage", type, key, device, count) and, in a stream, by None or (key, first, count).
