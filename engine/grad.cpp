@@ -1,6 +1,7 @@
 #include "engine/grad.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -44,15 +45,15 @@ std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& tensors)
 
   // Going backwards, a node is reached only after everything that reads it, so its gradient is complete.
   std::unordered_map<const Node*, Tensor> gradients{{loss.node().get(), full(loss.shape(), 1)}};
-  for (auto node = history.rbegin(); node != history.rend(); ++node) {
-    const Backward backward{(*node)->inputs, results_of(*node), gradients[node->get()]};
+  for (const std::shared_ptr<Node>& node : std::views::reverse(history)) {
+    const Backward backward{node->inputs, results_of(node), gradients[node.get()]};
     for (int i = 0; backward.dy && i < std::ssize(backward.inputs); ++i) {
       const Tensor& input = backward.inputs[i];
       if (!wanted.contains(input.node().get()) || input.type().element != DType::kFloat32) continue;
       if (input.output() != 0) {
         throw std::invalid_argument("grad: the gradient of " + input.node()->operation->name() + " has no gradient");
       }
-      if (const Tensor part = (*node)->operation->gradient(backward, i)) {
+      if (const Tensor part = node->operation->gradient(backward, i)) {
         Tensor& total = gradients[input.node().get()];
         total = total ? total + part : part;
       }

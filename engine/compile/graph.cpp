@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 #include <set>
 #include <unordered_map>
 
@@ -60,9 +61,9 @@ std::vector<ValueId> Graph::results() const {
 void Graph::prune() {
   std::vector<bool> needed(values.size());
   for (const ValueId id : results()) needed[id] = true;
-  for (auto instruction = instructions.rbegin(); instruction != instructions.rend(); ++instruction) {
-    if (std::ranges::none_of(instruction->outputs, [&](ValueId id) { return needed[id]; })) *instruction = {};
-    for (const ValueId id : instruction->inputs) {
+  for (Instruction& instruction : std::views::reverse(instructions)) {
+    if (std::ranges::none_of(instruction.outputs, [&](ValueId id) { return needed[id]; })) instruction = {};
+    for (const ValueId id : instruction.inputs) {
       if (id != kAbsent) needed[id] = true;
     }
   }

@@ -20,8 +20,8 @@ class OptimizerStep final : public Operation {
   bool can_overwrite(int output, int input) const override { return output == input; }
 
   std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override {
-    std::vector<kernels::Stepped> state;
-    for (std::size_t i = 0; i < out.size(); ++i) state.push_back({in[i].as<float>(), out[i].as<float>()});
+    std::vector<kernels::Stepped> state(out.size());
+    for (std::size_t i = 0; i < out.size(); ++i) state[i] = {in[i].as<float>(), out[i].as<float>()};
     return {make_call_(in.subspan(out.size()), state)};
   }
 

@@ -87,7 +87,7 @@ Tensors small_network(int channels) {
   Tensors weights;
   const auto weight = [&](const Shape& shape) {
     return weights.emplace_back(random_tensor(shape, weights.size()) *
-                                (2 / std::sqrt(static_cast<float>(count_of(shape) / shape[0]))));
+                                (2 / std::sqrt(static_cast<float>(count_of(shape)) / shape[0])));
   };
   const auto layer = [&](const Tensor& x, int outputs) {
     const Tensor product = conv(x, weight({outputs, 3, 3, x.size(-1)}), {.padding = kSame});

@@ -147,7 +147,8 @@ TEST_P(Training, AccumulatedBatchesMakeTheStepOfOneLargeBatch) {
   SmallRun run;
   run.recipe = {.phases = {{2, 0.1F}}, .batch = 24, .optimizer = OptimizerKind::kSgd};
   run.job.architecture.body = [](Layers& layers, Tensor x, const NetworkSettings&) {
-    return flatten(relu(layers.conv("conv", std::move(x), 4, 3, {.stride = 4})));  // with no dropout
+    x = relu(layers.conv("conv", x, 4, 3, {.stride = 4}));  // with no dropout
+    return flatten(x);
   };
   const tasks::EpochMetrics whole = run.train(exact()).last;
   run.recipe.batch = 10;  // 10, 10 and 4, in a group that the epoch cuts short
