@@ -36,7 +36,7 @@ class Experiment:
 
 RANDOM, BY_SIGNER, GIVEN = "random split", "each signer left out", "its own split"
 # The flags of each run of one seed.
-SPLITS = {
+SPLITS: dict[str, list[list[str]]] = {
     RANDOM: [[*LETTERS, "--split", "random"]],
     BY_SIGNER: [[*LETTERS, "--signer-pattern", r"hand(\d+)_", "--val-signers", signer] for signer in SIGNERS],
     GIVEN: [[]],
