@@ -16,6 +16,7 @@ if(SIGNET_WERROR)
 endif()
 if(SIGNET_SANITIZE)
   list(APPEND host_flags -g1 -fsanitize=${SIGNET_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  list(APPEND host_flags -Wno-maybe-uninitialized) # instrumented, the standard library sets it off
   add_link_options(-fsanitize=${SIGNET_SANITIZE})
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")
