@@ -25,7 +25,7 @@ class Rewriter {
 
   void replace(int place, Instruction instruction);
   void remove(int place) { replace(place, {}); }
-  // Has a new value computed just before `place`. No rule can change its instruction, which counts as outside.
+  // Has a new value computed just before `place`. Until finish(), its instruction counts as outside.
   ValueId insert_before(int place, std::shared_ptr<const Operation> operation, std::vector<ValueId> inputs,
                         Shape shape);
 

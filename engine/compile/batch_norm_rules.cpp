@@ -1,0 +1,44 @@
+// The rules that give batch norm the work beside it.
+
+#include "engine/compile/rules.hpp"
+#include "engine/ops/batch_norm.hpp"
+
+namespace signet::compiler {
+
+using kernels::Function;
+
+// Batch norm applies the activation after it. Its gradient, which reads x anyway, works out the activation's
+// derivative from that, and so never reads y.
+void activate_batch_norm(Rewriter& graph, int place, const Device& /*device*/) {
+  const auto activation = applies(graph[place], Function::kActivate);
+  if (!activation) return;
+  const int source = graph.private_producer(graph[place].inputs[0]);
+  const auto* norm = graph[source].as<ops::BatchNorm>();
+  if (norm == nullptr || norm->activation != kernels::kIdentity) return;
+
+  // Each gradient of the batch norm must come straight from the activation's.
+  const ValueId y = graph[place].outputs[0];
+  std::vector<std::pair<int, int>> backward;
+  for (const int reader : graph.readers(graph[source].outputs[ops::BatchNorm::kMean])) {
+    const int gate = graph.private_producer(graph[reader].inputs[ops::BatchNormGradient::kDy]);
+    if (!applies(graph[gate], Function::kActivationGradient) || graph[gate].inputs[1] != y) return;
+    backward.emplace_back(reader, gate);
+  }
+
+  const auto gated = std::make_shared<ops::BatchNormGradient>();
+  gated->activation = *activation;
+  for (const auto& [reader, gate] : backward) {
+    std::vector<ValueId> inputs = graph[reader].inputs;
+    inputs[ops::BatchNormGradient::kDy] = graph[gate].inputs[0];
+    graph.remove(gate);
+    graph.replace(reader, {gated, inputs, graph[reader].outputs});
+  }
+  const auto activated = std::make_shared<ops::BatchNorm>(*norm);
+  activated->activation = *activation;
+  std::vector<ValueId> outputs = graph[source].outputs;
+  outputs[ops::BatchNorm::kY] = y;
+  graph.remove(place);
+  graph.replace(source, {activated, graph[source].inputs, outputs});
+}
+
+}  // namespace signet::compiler

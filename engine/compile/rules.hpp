@@ -1,0 +1,26 @@
+// The rewrite rules. Each looks at the instruction at one place and, if that ends a pattern, replaces the pattern.
+// fusion.cpp gives their order.
+#pragma once
+
+#include <optional>
+
+#include "engine/compile/rewriter.hpp"
+#include "engine/device.hpp"
+#include "engine/ops/elementwise.hpp"
+
+namespace signet::compiler {
+
+using Rule = void(Rewriter& graph, int place, const Device& device);
+
+Rule activate_batch_norm;                                                  // batch_norm_rules.cpp
+Rule fuse_bias_and_scale, fuse_activation, fuse_gate, fuse_bias_gradient;  // epilogue_rules.cpp
+Rule rectify_pool, fuse_pool, fuse_pool_gradient;                          // pool_rules.cpp
+
+// The activation in the formula of an elementwise instruction, if it is one of this function.
+inline std::optional<kernels::Activation> applies(const Instruction& instruction, kernels::Function function) {
+  const auto* elementwise = instruction.as<ops::Elementwise>();
+  if (elementwise == nullptr || elementwise->formula.function != function) return {};
+  return elementwise->formula.activation;
+}
+
+}  // namespace signet::compiler
