@@ -42,7 +42,9 @@ class Parameters {
   const std::vector<std::string>& layers() const { return layers_; }
   // Graphs that are built from now on leave the layer as it is: its weights, and a batch norm's statistics.
   void freeze(const std::string& layer);
-  void unfreeze_all() { frozen_.clear(); }
+  // Freezes all the layers that there are so far, beyond the reach of unfreeze_all().
+  void freeze_for_good() { frozen_ = frozen_for_good_ = {layers_.begin(), layers_.end()}; }
+  void unfreeze_all() { frozen_ = frozen_for_good_; }
   bool is_frozen(const std::string& layer) const { return frozen_.contains(layer); }
 
   const Device& device() const { return device_; }
@@ -54,7 +56,7 @@ class Parameters {
   RandomKey key_;
   std::map<std::string, Variable> named_;
   std::vector<std::string> layers_;
-  std::set<std::string> statistics_, frozen_;
+  std::set<std::string> statistics_, frozen_, frozen_for_good_;
 };
 
 }  // namespace signet

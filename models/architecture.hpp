@@ -1,7 +1,6 @@
 // A network with the recipes that go with it. Recipes are plain data, which tasks/ carries out.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -12,32 +11,10 @@
 
 #include "layers/layers.hpp"
 #include "layers/rate_schedule.hpp"
+#include "models/input_recipe.hpp"
 #include "models/sequential.hpp"
 
 namespace signet {
-
-inline constexpr int kMaxInputSide = 4096;
-
-// RGB / 255, less ImageNet's mean and over its standard deviation, as torchvision and timm prepare photos.
-inline constexpr Colours kImageNetColours{.scale = {1 / (255 * 0.229F), 1 / (255 * 0.224F), 1 / (255 * 0.225F)},
-                                          .offset = {-0.485F / 0.229F, -0.456F / 0.224F, -0.406F / 0.225F}};
-
-// How a photo becomes a network's input. It is resized as RGB bytes, and then given the network's colours.
-struct InputRecipe {
-  int width = 0;
-  int height = 0;
-  // The share of the photo's short side that a crop from its centre covers. Without it, the photo is stretched.
-  std::optional<double> crop;
-  Colours colours;
-
-  // What the photo's short side is resized to before the crop, or 0 for a stretch.
-  int short_side() const { return crop ? static_cast<int>(std::max(width, height) / *crop) : 0; }
-  // Of the resized photos.
-  Shape batch_shape(int photos) const { return {photos, height, width, 3}; }
-  Index photo_bytes() const { return count_of(batch_shape(1)); }
-  // Of what the network is given.
-  Shape prepared_shape(int photos) const { return {photos, height, width, colours.count()}; }
-};
 
 enum class OptimizerKind : std::uint8_t { kAdam, kSgd };
 inline constexpr std::array kOptimizerNames{"adam", "sgd"};
@@ -74,7 +51,7 @@ struct NetworkSettings {
   std::vector<SequentialLayer> layers;
 };
 
-// A classifier is a body, which makes features of a photo, and a head: one dense layer with a logit for each class.
+// A classifier is a body, which makes features of a sample, and a head: one dense layer with a logit for each class.
 struct Architecture {
   std::string_view name;
   int published_classes;
@@ -82,7 +59,10 @@ struct Architecture {
   TrainingRecipe training;
   TrainingRecipe fine_tuning = cautious_fine_tuning();  // takes the place of `training` when starting from weights
   NetworkSettings settings;
-  // From a batch of prepared photos to [batch, features].
+  // A network for clips may begin with a network for photos, from [frames, height, width, channels] to
+  // [frames, features]. That part is never trained, so training computes its features only once.
+  Tensor (*frame_body)(Layers& layers, Tensor x, const NetworkSettings& settings) = nullptr;
+  // From a batch of prepared samples, or from the [batch, frames, features] of `frame_body`, to [batch, features].
   Tensor (*body)(Layers& layers, Tensor x, const NetworkSettings& settings);
   std::string head;  // the name of the layer that transfer learning replaces
   // The body's dense layers that weights published with "no top" lack, as they lack the head.

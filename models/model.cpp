@@ -2,58 +2,66 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 namespace signet {
-namespace {
-
-constexpr double kLeastCrop = 0.5;
-
-}  // namespace
 
 Model::Model(const Architecture& architecture, std::vector<std::string> classes, const InputRecipe& input,
              const Device& device, std::uint64_t seed)
     : architecture_(architecture), classes_(std::move(classes)), input_(input), parameters_(device, seed) {
-  if (std::min(input.width, input.height) < 1 || std::max(input.width, input.height) > kMaxInputSide) {
-    throw ShapeError(
-        fmt::format("an input of {}x{} is outside 1 to {} pixels a side", input.width, input.height, kMaxInputSide));
-  }
-  if (input.crop && !(*input.crop >= kLeastCrop && *input.crop <= 1)) {
-    throw ShapeError(fmt::format("a crop of {} is outside {} to 1", *input.crop, kLeastCrop));
+  validate(input);
+  if (input.clip.has_value() != architecture.input.clip.has_value()) {
+    throw ShapeError(fmt::format("{} takes {}s, not {}s", architecture.name, architecture.input.noun(), input.noun()));
   }
   // Building the graph once declares every parameter, and computes nothing.
   Layers layers(parameters_, Mode::kInference);
   try {
-    const Tensor found = features(layers, Tensor::input(input.prepared_shape(1)));
+    const Tensor x = Tensor::input(input.prepared_shape(1));
+    if (architecture.frame_body != nullptr) {
+      Layers unlisted(parameters_, Mode::kInference);
+      frame_features(unlisted, x);
+      parameters_.freeze_for_good();
+    }
+    const Tensor found = features(layers, x);
     if (!classes_.empty()) head(layers, found);
   } catch (const ShapeError& error) {
-    throw ShapeError(
-        fmt::format("{} cannot take {}x{} photos: {}", architecture.name, input.width, input.height, error.what()));
+    throw ShapeError(fmt::format("{} cannot take {}: {}", architecture.name, to_string(input), error.what()));
   }
   summary_ = layers.summary();
 }
 
-Tensor Model::prepare(Layers& layers, const Tensor& photos, const Tensor& picks,
+Tensor Model::prepare(Layers& layers, const Tensor& samples, const Tensor& picks,
                       const Augmentation& augmentation) const {
-  if (photos.shape() != input_.batch_shape(photos.size(0))) {
-    throw ShapeError(fmt::format("this model takes {}x{} RGB photos, not shape {}", input_.width, input_.height,
-                                 to_string(photos.shape())));
+  if (samples.shape() != input_.batch_shape(samples.size(0))) {
+    throw ShapeError(fmt::format("this model takes {}, not shape {}", to_string(input_), to_string(samples.shape())));
   }
   const RandomStream random = augmentation == Augmentation{} ? RandomStream{} : layers.random();
-  return sample_photos(photos, {picks, input_.colours, augmentation, random});
+  return sample_photos(samples, {picks, input_.colours, augmentation, random});
+}
+
+Tensor Model::frame_features(Layers& layers, const Tensor& prepared) const {
+  const Tensor frames =
+      reshape(layers.named("input", prepared), {-1, prepared.size(2), prepared.size(3), prepared.size(4)});
+  const Tensor found = architecture_.frame_body(layers, frames, architecture_.settings);
+  return reshape(found, {prepared.size(0), prepared.size(1), -1});
 }
 
 Tensor Model::features(Layers& layers, const Tensor& prepared) const {
-  return architecture_.body(layers, layers.named("input", prepared), architecture_.settings);
+  const Tensor x =
+      architecture_.frame_body != nullptr ? frame_features(layers, prepared) : layers.named("input", prepared);
+  return architecture_.body(layers, x, architecture_.settings);
 }
 
 Tensor Model::head(Layers& layers, const Tensor& features) const {
   return layers.dense(architecture_.head, features, static_cast<int>(classes_.size()));
 }
 
-Tensor Model::logits(Layers& layers, const Tensor& photos, const Tensor& picks,
+Tensor Model::features_of(Layers& layers, const Tensor& samples, const Tensor& picks,
+                          const Augmentation& augmentation) const {
+  return features(layers, prepare(layers, samples, picks, augmentation));
+}
+
+Tensor Model::logits(Layers& layers, const Tensor& samples, const Tensor& picks,
                      const Augmentation& augmentation) const {
-  return head(layers, features(layers, prepare(layers, photos, picks, augmentation)));
+  return head(layers, features_of(layers, samples, picks, augmentation));
 }
 
 std::vector<std::string> numbered_classes(int count) {

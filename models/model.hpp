@@ -8,7 +8,7 @@
 
 namespace signet {
 
-// All that it takes to classify a photo, which is what a model file holds.
+// All that it takes to classify a photo or a clip, which is what a model file holds.
 class Model {
  public:
   // The weights are random, by `seed`, until they are assigned or trained. With no classes there is no head.
@@ -20,19 +20,28 @@ class Model {
   const InputRecipe& input() const { return input_; }
   Parameters& parameters() { return parameters_; }
   const Parameters& parameters() const { return parameters_; }
-  // For one photo.
+  // For one sample.
   const std::vector<LayerSummary>& summary() const { return summary_; }
 
-  // The one way from bytes to the network's input, for training and prediction alike. `photos` is uint8 at the input's
-  // size, and `picks` chooses the batch from them. Only training augments.
-  Tensor prepare(Layers& layers, const Tensor& photos, const Tensor& picks,
+  // The one way from bytes to the network's input, for training and prediction alike. `samples` is uint8 of
+  // input().batch_shape(), and `picks` chooses the batch from them. Only training augments.
+  Tensor prepare(Layers& layers, const Tensor& samples, const Tensor& picks,
                  const Augmentation& augmentation = {}) const;
   // From floats of input().prepared_shape() to [batch, features].
   Tensor features(Layers& layers, const Tensor& prepared) const;
+  // The first part of that, where the architecture has a `frame_body`: it gives [batch, frames, features].
+  Tensor frame_features(Layers& layers, const Tensor& prepared) const;
   // From features to [batch, classes].
   Tensor head(Layers& layers, const Tensor& features) const;
-  // All three steps.
-  Tensor logits(Layers& layers, const Tensor& photos, const Tensor& picks, const Augmentation& augmentation = {}) const;
+  // From stored samples to [batch, features]. They are bytes, or else floats that frame_features() gave.
+  Tensor features_of(Layers& layers, const Tensor& samples, const Tensor& picks,
+                     const Augmentation& augmentation = {}) const;
+  // That, and then the head.
+  Tensor logits(Layers& layers, const Tensor& samples, const Tensor& picks,
+                const Augmentation& augmentation = {}) const;
+
+  // Says how long the clips were that it learned from.
+  void set_clip_seconds(double seconds) { input_.clip.value().seconds = seconds; }
 
  private:
   Architecture architecture_;

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "io/names.hpp"
+#include "weights/input_description.hpp"
+#include "weights/named_choice.hpp"
 
 namespace signet::weights {
 namespace {
@@ -15,43 +15,6 @@ namespace {
 using nlohmann::json;
 
 constexpr const char* kFormatVersion = "1";
-constexpr const char* kStretch = "stretch-bilinear";
-constexpr const char* kCentreCrop = "centre-crop-bilinear";
-constexpr std::array kChannelsNames{"rgb", "bgr", "grey"};
-
-template <class Enum>
-Enum named(std::span<const char* const> names, const json& name) {
-  const auto found = std::ranges::find(names, name.get<std::string>());
-  if (found == names.end())
-    throw std::runtime_error(fmt::format("{} is none of {}", name.dump(), fmt::join(names, ", ")));
-  return static_cast<Enum>(found - names.begin());
-}
-
-json write_recipe(const InputRecipe& input) {
-  const Colours& colours = input.colours;
-  json recipe{{"width", input.width},
-              {"height", input.height},
-              {"resize", input.crop ? kCentreCrop : kStretch},
-              {"channels", kChannelsNames.at(static_cast<std::size_t>(colours.channels))},
-              {"scale", std::vector(colours.scale, colours.scale + colours.count())},
-              {"offset", std::vector(colours.offset, colours.offset + colours.count())}};
-  if (input.crop) recipe["crop"] = *input.crop;
-  return recipe;
-}
-
-InputRecipe read_recipe(const json& recipe) {
-  InputRecipe input{recipe.at("width"), recipe.at("height")};
-  if (named<bool>(std::array{kStretch, kCentreCrop}, recipe.at("resize"))) input.crop = recipe.at("crop");
-  Colours& colours = input.colours;
-  colours.channels = named<Channels>(kChannelsNames, recipe.at("channels"));
-  for (int c = 0; c < colours.count(); ++c) {
-    colours.scale[c] = recipe.at("scale").at(c);
-    colours.offset[c] = recipe.at("offset").at(c);
-    if (!std::isfinite(colours.scale[c] + colours.offset[c]))
-      throw std::runtime_error("a scale or offset is too large");
-  }
-  return input;
-}
 
 // The one list of a layer's settings, for writing and for reading. A file leaves out those that are at their defaults.
 template <class Visit>
@@ -111,13 +74,18 @@ const std::string& entry(const Metadata& metadata, const std::string& key) {
 }
 
 template <class Read>
-auto read_json(const Metadata& metadata, const std::string& key, const Read& read) {
+auto read_entry(const Metadata& metadata, const std::string& key, const Read& read) {
   const std::string& text = entry(metadata, key);
   try {
-    return read(json::parse(text));
+    return read(text);
   } catch (const std::exception& error) {
     throw std::runtime_error(fmt::format("'{}' in its metadata is damaged: {}", key, error.what()));
   }
+}
+
+template <class Read>
+auto read_json(const Metadata& metadata, const std::string& key, const Read& read) {
+  return read_entry(metadata, key, [&](const std::string& text) { return read(json::parse(text)); });
 }
 
 }  // namespace
@@ -127,7 +95,7 @@ Metadata describe(const Model& model) {
           {"architecture", std::string(model.architecture().name)},
           {"settings", write_settings(model.architecture()).dump()},
           {"classes", json(model.classes()).dump()},
-          {"input", write_recipe(model.input()).dump()}};
+          {"input", describe(model.input())}};
 }
 
 ModelDescription read_description(const Metadata& metadata) {
@@ -137,7 +105,7 @@ ModelDescription read_description(const Metadata& metadata) {
   }
   Architecture architecture = architecture_named(entry(metadata, "architecture"));
   read_json(metadata, "settings", [&](const json& settings) { read_settings(settings, architecture); });
-  architecture.input = read_json(metadata, "input", read_recipe);
+  architecture.input = read_entry(metadata, "input", read_input_recipe);
   return {std::move(architecture), read_json(metadata, "classes", read_classes)};
 }
 
