@@ -9,6 +9,7 @@ product_packages=(
   nlohmann-json3-dev libcli11-dev
 )
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libboost-context-dev ffmpeg)
+full_test_packages=(chromium fonts-dejavu-core)
 
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then

@@ -8,8 +8,7 @@
 
 namespace signet::io {
 
-// `pixels` is [height, width, 1 or 3], grey or RGB. Library and settings are those of OpenCV's imwrite. Neither
-// stb_image_write nor FFmpeg can write a JPEG of one channel.
+// `pixels` is [height, width, 1 or 3], grey or RGB. Library and settings are those of OpenCV's imwrite.
 void write_jpeg(const std::filesystem::path& path, FrameSize size, std::span<const std::uint8_t> pixels);
 
 }  // namespace signet::io

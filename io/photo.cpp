@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 #include <stb_image.h>
-#include <stb_image_write.h>
 
 #include <algorithm>
 #include <memory>
 #include <optional>
 
+#include "io/encode.hpp"
 #include "io/file.hpp"
 #include "io/load_each.hpp"
 #include "io/orientation.hpp"
@@ -63,16 +63,7 @@ Photo read_photo(const fs::path& path) {
 }
 
 void write_png(const fs::path& path, const Photo& photo) {
-  std::string png;
-  const auto append = [](void* text, void* bytes, int count) {
-    static_cast<std::string*>(text)->append(static_cast<const char*>(bytes), count);
-  };
-  if (photo.rgb.empty() || photo.rgb.size() != std::size_t{3} * photo.width * photo.height ||
-      stbi_write_png_to_func(append, &png, photo.width, photo.height, 3, photo.rgb.data(), 0) == 0) {
-    throw FileError(path,
-                    fmt::format("cannot encode {} bytes as {}x{} pixels", photo.rgb.size(), photo.width, photo.height));
-  }
-  write_file(path, png);
+  write_file(path, naming_the_file(path, [&] { return encode_png(photo); }));
 }
 
 std::vector<Problem> load_photos(std::span<const fs::path> paths, int width, int height, std::span<std::uint8_t> out,
