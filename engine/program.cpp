@@ -48,9 +48,8 @@ struct Program::State {
     for (const auto& [owner, bytes] : allocations) needed += bytes;
     const std::size_t free = device.free_bytes();
     if (needed <= free) return;
-    throw kernels::DeviceError(
-        fmt::format("this step needs {} MiB of memory, and {} has {} MiB free; try a smaller batch", needed >> 20,
-                    device.name(), free >> 20));
+    throw OutOfMemory(
+        fmt::format("a step needs {} MiB of memory, and {} has {} MiB free", needed >> 20, device.name(), free >> 20));
   }
 };
 

@@ -6,6 +6,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -54,7 +55,12 @@ class Program {
   std::unique_ptr<State> state_;
 };
 
-// Throws if the device has too little memory to run the result.
+class OutOfMemory : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Throws OutOfMemory if the device has too little to run the result.
 Program compile(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
                 const std::vector<Update>& updates = {}, const CompileOptions& options = {});
 

@@ -16,6 +16,8 @@ using kernels::Colours;
 struct RandomStream {
   Tensor key;
   int number = 0;
+  // Where ranks share a batch, how many samples come before this rank's. Each then draws what it would in the whole.
+  int skipped = 0;
 };
 
 // The random state of a training step, on the device.
@@ -24,9 +26,10 @@ class RandomKey {
   RandomKey(const Device& device, std::uint64_t seed);
 
   // Streams with different numbers are independent.
-  RandomStream stream(int number) const { return {key_, number}; }
+  RandomStream stream(int number, int skipped = 0) const { return {key_, number, skipped}; }
   // A Program with this among its updates draws new numbers each time it runs.
   Update advance() const;
+  const Variable& state() const { return key_; }
 
  private:
   Variable key_;

@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "kernels/all_reduce.hpp"
 #include "kernels/columns.hpp"
 #include "kernels/convolution.hpp"
 #include "kernels/items.hpp"
@@ -10,6 +11,7 @@
 namespace signet::kernels {
 
 // Everything that a device can be asked to do.
-using Call = std::variant<ItemCall, ColumnCall, Reduce, ConvForward, ConvDataGradient, ConvWeightGradient, OpticalFlow>;
+using Call = std::variant<ItemCall, ColumnCall, Reduce, ConvForward, ConvDataGradient, ConvWeightGradient, OpticalFlow,
+                          AllReduce>;
 
 }  // namespace signet::kernels

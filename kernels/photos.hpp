@@ -55,12 +55,13 @@ struct DrawWarps {
   const Random* key;
   int stream;
   Warp* warps;
+  int skipped = 0;  // the photos of the batch that other ranks have, before these
 
   std::string_view name() const { return "draw_warps"; }
   Index items() const { return batch; }
 
   SIGNET_HD void operator()(Index photo) const {
-    const Random random = key->stream(stream).stream(0).stream(photo);
+    const Random random = key->stream(stream).stream(0).stream(skipped + photo);
     const float mirror = limits.flip && random.symmetric(0) < 0 ? -1.0F : 1.0F;
     const float half_turns = random.symmetric(1) * limits.rotation / 180;
     const float scale = 1 + random.symmetric(2) * limits.zoom;
@@ -92,6 +93,7 @@ struct SamplePhotos {
   float noise;
   Colours wanted;
   View y;
+  int skipped = 0;  // as in DrawWarps
 
   std::string_view name() const { return "sample_photos"; }
   Index items() const { return Index{batch} * height * LaneGroup::per_row(width); }
@@ -109,7 +111,7 @@ struct SamplePhotos {
     Lanes<float> colours[kChannels];
     if (warps != nullptr) {
       sample(photo, warps[slot], row, static_cast<int>(group.column), colours);
-      add_noise(first_pixel, colours);
+      add_noise(Index{skipped} * height * width + first_pixel, colours);
     } else {
       const std::uint8_t* bytes = photo + (row * width + group.column) * kChannels;
       for (int i = 0; i < kLanes; ++i) {

@@ -53,6 +53,7 @@ struct Dropout {
   float rate;
   const Random* key;
   int stream;
+  Index skipped;  // the elements of the batch that other ranks have, before these
   View x, y;
 
   std::string_view name() const { return "dropout"; }
@@ -60,7 +61,8 @@ struct Dropout {
 
   SIGNET_HD void operator()(Index item) const {
     const Random random = key->stream(stream);
-    const std::uint64_t draws[] = {random.bits(2 * item), random.bits(2 * item + 1)};  // 16 bits for each lane
+    const std::uint64_t draws[] = {four_draws(random, skipped + item * kLanes),
+                                   four_draws(random, skipped + item * kLanes + 4)};
     const auto threshold = static_cast<std::uint32_t>(rate * 0x1p16F);
     const float scale = 1 / (1 - rate);
     const int lanes = lanes_for(count - item * kLanes);
@@ -70,6 +72,14 @@ struct Dropout {
       values[i] *= static_cast<float>(draw >= threshold) * scale;
     }
     store_lanes(y, item * kLanes, lanes, values);
+  }
+
+ private:
+  // 16 bits for each element from `first` on.
+  SIGNET_HD static std::uint64_t four_draws(const Random& random, std::uint64_t first) {
+    const std::uint64_t shift = first % 4 * 16;
+    const std::uint64_t low = random.bits(first / 4);
+    return shift == 0 ? low : low >> shift | random.bits(first / 4 + 1) << (64 - shift);
   }
 };
 

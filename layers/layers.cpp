@@ -77,7 +77,7 @@ Tensor Layers::named(const std::string& name, const Tensor& y) {
 }
 
 RandomStream Layers::random() {
-  return mode_ == Mode::kTraining ? parameters_.key().stream(streams_++) : RandomStream{};
+  return mode_ == Mode::kTraining ? parameters_.key().stream(streams_++, skipped_) : RandomStream{};
 }
 
 std::vector<Update> Layers::updates() const {

@@ -25,7 +25,9 @@ struct LayerSummary {
 // ordinary operations mix freely. A layer finds its parameters by its name, and their shapes from its input.
 class Layers {
  public:
-  Layers(Parameters& parameters, Mode mode) : parameters_(parameters), mode_(mode) {}
+  // For `skipped`, see RandomStream.
+  Layers(Parameters& parameters, Mode mode, int skipped = 0)
+      : parameters_(parameters), mode_(mode), skipped_(skipped) {}
 
   // These make the parameters NAME.weight and NAME.bias.
   Tensor conv(const std::string& name, const Tensor& x, int channels, const PerAxis& filter,
@@ -57,6 +59,7 @@ class Layers {
 
   Parameters& parameters_;
   Mode mode_;
+  int skipped_;
   int streams_ = 0;
   std::map<std::string, Statistics> running_;  // after this pass, for each batch norm that moves them
   std::vector<LayerSummary> summary_;

@@ -44,6 +44,17 @@ std::vector<Update> Optimizer::step(const std::vector<Variable>& weights, const 
   return std::visit([&](const auto& settings) { return step_by(settings, weights, gradients); }, settings_);
 }
 
+std::map<std::string, Variable> Optimizer::state(const std::map<std::string, Variable>& weights) const {
+  std::map<std::string, Variable> named{{"mean_filled", mean_filled_}, {"square_filled", square_filled_}};
+  for (const auto& [name, weight] : weights) {
+    const auto found = states_.find(weight.node());
+    if (found == states_.end()) continue;
+    for (std::size_t i = 1; i < found->second.size(); ++i)
+      named[name + ".moment" + std::to_string(i)] = found->second[i];
+  }
+  return named;
+}
+
 const std::vector<Variable>& Optimizer::state_of(const Variable& weight, int moments) {
   std::vector<Variable>& state = states_[weight.node()];
   if (state.empty()) state.push_back(weight);

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -26,6 +27,9 @@ class Optimizer {
 
   // The same for gradients that are already at hand.
   std::vector<Update> step(const std::vector<Variable>& weights, const std::vector<Tensor>& gradients);
+
+  // All that it remembers of past steps, for a checkpoint. A weight has moments once a step of it has been built.
+  std::map<std::string, Variable> state(const std::map<std::string, Variable>& weights) const;
 
  private:
   // The weight, and `moments` Variables of its shape that start as zeros.

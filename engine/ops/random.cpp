@@ -21,7 +21,7 @@ struct NextKey final : Operation {
 };
 
 struct Dropout final : Operation {
-  Dropout(float dropped, int stream_number) : rate(dropped), stream(stream_number) {}
+  Dropout(float dropped, const RandomStream& random) : rate(dropped), stream(random.number), skipped(random.skipped) {}
 
   std::string name() const override { return "dropout"; }
   Demand demand(int /*input*/) const override { return Demand::kLikeResult; }
@@ -29,21 +29,26 @@ struct Dropout final : Operation {
 
   // The same key drops the same elements, so no mask is kept.
   Tensor gradient(const Backward& backward, int /*input*/) const override {
-    return dropout(backward.dy, rate, {backward.inputs[1], stream});
+    return dropout(backward.dy, rate, {backward.inputs[1], stream, skipped});
   }
 
   std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override {
-    return {kernels::Dropout{count_of(in[0].shape), rate, in[1].as<Random>(), stream, in[0].view, out[0].view}};
+    const Index count = count_of(in[0].shape);
+    const Index skipped_elements = skipped > 0 ? count / in[0].shape.at(0) * skipped : 0;
+    return {kernels::Dropout{count, rate, in[1].as<Random>(), stream, skipped_elements, in[0].view, out[0].view}};
   }
 
   float rate;
-  int stream;
+  int stream, skipped;
 };
 
 // Photos, picks and key go to the batch and, with a key, the warp that each photo was given.
 struct SamplePhotos final : Operation {
   explicit SamplePhotos(const PhotoSampling& sampling)
-      : colours(sampling.colours), limits(sampling.augmentation), stream(sampling.random.number) {}
+      : colours(sampling.colours),
+        limits(sampling.augmentation),
+        stream(sampling.random.number),
+        skipped(sampling.random.skipped) {}
 
   std::string name() const override { return "sample_photos"; }
   bool can_round() const override { return true; }
@@ -53,16 +58,16 @@ struct SamplePhotos final : Operation {
     const auto* key = in[2].as<Random>();
     auto* warps = key != nullptr ? out[1].as<kernels::Warp>() : nullptr;
     std::vector<kernels::Call> steps;
-    if (key != nullptr) steps.emplace_back(kernels::DrawWarps{batch[0], limits, key, stream, warps});
+    if (key != nullptr) steps.emplace_back(kernels::DrawWarps{batch[0], limits, key, stream, warps, skipped});
     steps.emplace_back(kernels::SamplePhotos{batch[0], batch[1], batch[2], in[0].shape[0], in[0].as<std::uint8_t>(),
                                              in[1].as<std::int32_t>(), warps, key, stream, limits.noise, colours,
-                                             out[0].view});
+                                             out[0].view, skipped});
     return steps;
   }
 
   Colours colours;
   Augmentation limits;
-  int stream;
+  int stream, skipped;
 };
 
 void check_key(const Tensor& key) {
@@ -81,7 +86,7 @@ Update RandomKey::advance() const { return {key_, add_node(std::make_shared<Next
 Tensor dropout(const Tensor& x, float rate, const RandomStream& random) {
   if (!(rate >= 0 && rate < 1)) throw std::invalid_argument(fmt::format("dropout: the rate {} is not in [0, 1)", rate));
   check_key(random.key);
-  return add_node(std::make_shared<Dropout>(rate, random.number), {x, random.key}, x.shape());
+  return add_node(std::make_shared<Dropout>(rate, random), {x, random.key}, x.shape());
 }
 
 Tensor sample_photos(const Tensor& photos, const PhotoSampling& sampling) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <memory>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -9,6 +10,10 @@
 
 #include "kernels/scratch.hpp"
 #include "kernels/tier.hpp"
+
+namespace signet::kernels {
+struct AllReduce;
+}  // namespace signet::kernels
 
 namespace signet::kernels::cuda {
 
@@ -32,6 +37,7 @@ struct Launch {
   LaunchShape shape;
   std::vector<std::byte> argument;
   bool starts_branch = false;
+  std::shared_ptr<const AllReduce> all_reduce;  // in place of a kernel of ours
 };
 
 // Collects the launches of one call. They become nodes of a CUDA graph, each after the one before it in
@@ -59,6 +65,11 @@ class Recorder {
                          shape,
                          {bytes, bytes + sizeof argument},
                          std::exchange(branching_, false)});
+  }
+
+  void all_reduce(std::shared_ptr<const AllReduce> call) {
+    launches_.push_back(
+        {.name = "all_reduce", .starts_branch = std::exchange(branching_, false), .all_reduce = std::move(call)});
   }
 
   // What is recorded from here on may run beside what was recorded before.

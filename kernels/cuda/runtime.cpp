@@ -8,8 +8,10 @@
 #include <algorithm>
 #include <cstring>
 #include <deque>
+#include <optional>
 #include <utility>
 
+#include "kernels/cuda/nccl.hpp"
 #include "kernels/cuda/status.hpp"
 
 namespace signet::kernels::cuda {
@@ -20,6 +22,7 @@ template <class T, auto Destroy>
 using Handle = std::unique_ptr<T, std::integral_constant<decltype(Destroy), Destroy>>;
 
 using Event = Handle<CUevent_st, cudaEventDestroy>;
+using GraphHandle = Handle<CUgraph_st, cudaGraphDestroy>;
 
 // The one stream of a card. Programs share it with the device, so that they may outlive it.
 class Queue {
@@ -31,6 +34,8 @@ class Queue {
     stream_.reset(stream);
   }
 
+  ~Queue() { drain(); }  // NCCL may still be at work
+
   void select() const { check(cudaSetDevice(card_), "selecting the card"); }
   cudaStream_t stream() const { return stream_.get(); }
 
@@ -40,9 +45,20 @@ class Queue {
     cudaStreamSynchronize(stream());
   }
 
+  // NCCL launches kernels of its own, so they are caught on their way into the stream.
+  GraphHandle capture(const AllReduce& call) {
+    if (!nccl_) nccl_.emplace(*call.ranks);
+    check(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeRelaxed), "capturing an all-reduce");
+    nccl_->enqueue(call, stream());
+    cudaGraph_t captured = nullptr;
+    check(cudaStreamEndCapture(stream(), &captured), "capturing an all-reduce");
+    return GraphHandle(captured);
+  }
+
  private:
   int card_;
   Handle<CUstream_st, cudaStreamDestroy> stream_;
+  std::optional<Nccl> nccl_;
 };
 
 // A copy from ordinary memory may make the host wait for all the work queued before it. Uploads pass through this
@@ -113,14 +129,21 @@ class Graph final : public Executable {
   Graph(std::shared_ptr<Queue> queue, std::vector<Node>& nodes) : queue_(std::move(queue)) {
     cudaGraph_t created = nullptr;
     check(cudaGraphCreate(&created, 0), "creating a graph");
-    const Handle<CUgraph_st, cudaGraphDestroy> graph(created);
+    const GraphHandle graph(created);
 
     std::vector<cudaGraphNode_t> added;
     for (auto& [launch, after] : nodes) {
-      allow_shared_memory(launch);
       std::vector<cudaGraphNode_t> edges;
       edges.reserve(after.size());
       for (const int earlier : after) edges.push_back(added.at(earlier));
+      if (launch.all_reduce) {
+        captured_.push_back(queue_->capture(*launch.all_reduce));
+        check(cudaGraphAddChildGraphNode(&added.emplace_back(), graph.get(), edges.data(), edges.size(),
+                                         captured_.back().get()),
+              "adding an all-reduce to a graph");
+        continue;
+      }
+      allow_shared_memory(launch);
       void* argument = launch.argument.data();
       const cudaKernelNodeParams parameters{.func = const_cast<void*>(launch.kernel),
                                             .gridDim = dim3(launch.shape.blocks),
@@ -143,6 +166,7 @@ class Graph final : public Executable {
 
  private:
   std::shared_ptr<Queue> queue_;
+  std::vector<GraphHandle> captured_;                      // NCCL frees its plans with these
   Handle<CUgraphExec_st, cudaGraphExecDestroy> instance_;  // CUDA lets a run that is under way finish
 };
 

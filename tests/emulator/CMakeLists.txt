@@ -4,7 +4,7 @@ find_package(Boost REQUIRED COMPONENTS context)
 set(back_end ${PROJECT_SOURCE_DIR}/kernels/cuda)
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ${back_end}/*.cu)
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS ${back_end}/*.cpp)
-list(FILTER host_sources EXCLUDE REGEX "runtime\\.cpp$") # these call CUDA, and the emulator takes their place
+list(FILTER host_sources EXCLUDE REGEX "runtime(_absent)?\\.cpp$") # these call CUDA, and the emulator takes their place
 file(GLOB emulator_sources CONFIGURE_DEPENDS *.cpp ptx/*.cpp)
 file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
 list(REMOVE_ITEM emulator_sources ${test_sources})

@@ -54,7 +54,8 @@ class Graph final : public kernels::Executable {
     }
     while (!ready.empty()) {
       const std::size_t node = shuffler_->take(ready);
-      run_kernel(nodes_[node].launch, *shuffler_);
+      const kernels::cuda::Launch& launch = nodes_[node].launch;
+      launch.all_reduce ? launch.all_reduce->run_on_host() : run_kernel(launch, *shuffler_);
       for (const std::size_t follower : followers_[node]) {
         if (--unmet[follower] == 0) ready.push_back(follower);
       }
