@@ -49,6 +49,8 @@ Variable::Variable(const Device& device, Shape shape, HostData elements)
 
 const Device& Variable::device() const { return node()->variable->device(); }
 
+Bytes Variable::bytes() const { return node()->variable->read(); }
+
 void Variable::assign(HostData elements) const {
   elements.check_fills(type(), "a Variable");
   node()->variable->write(0, elements.bytes);

@@ -21,6 +21,9 @@ class Variable : public Tensor {
 
   const Device& device() const;
 
+  // The elements as they are stored, whatever their type.
+  Bytes bytes() const;
+
   void assign(HostData elements) const;
   // Overwrites some of the entries along the first axis, from entry `first` on.
   void assign_from(Index first, HostData elements) const;
