@@ -4,32 +4,48 @@
 
 #include "kernels/activation.hpp"
 #include "kernels/optimizer.hpp"
+#include "kernels/residual.hpp"
 #include "kernels/view.hpp"
 
 namespace signet::kernels {
-
-// y = activation((x - mean) * inverse_deviation * scale + shift). Each pointer is to one value for each channel.
-struct Normalization {
-  int rows = 1;
-  View x;
-  const float* scale = nullptr;
-  const float* shift = nullptr;
-  // Of this batch. The forward pass writes them, and the gradient reads them.
-  float* mean = nullptr;
-  float* inverse_deviation = nullptr;
-  Activation activation;
-};
 
 struct BatchNormSettings {
   float epsilon = 1e-3F;   // is added to the variance
   float momentum = 0.99F;  // the share of a running statistic that a step keeps: 1 minus PyTorch's momentum
 };
 
+// Where the statistics of a batch go. Each pointer in this file is to one value for each channel.
+struct BatchStatistics {
+  float* mean = nullptr;
+  float* inverse_deviation = nullptr;
+  Stepped running_mean{}, running_variance{};
+  BatchNormSettings settings;
+
+  SIGNET_HD explicit operator bool() const { return mean != nullptr; }
+};
+
+// The convolution that writes x can do this too: see ConvForward.
+struct MeasureBatch {
+  int rows = 1;
+  View x;
+  BatchStatistics statistics;
+};
+
+// y = activation((x - mean) * inverse_deviation * scale + shift).
+struct Normalization {
+  int rows = 1;
+  View x;
+  const float* scale = nullptr;
+  const float* shift = nullptr;
+  const float* mean = nullptr;
+  const float* inverse_deviation = nullptr;
+  Activation activation;
+};
+
 struct BatchNormForward {
   Normalization norm;
-  BatchNormSettings settings;
   View y;
-  Stepped running_mean, running_variance;
+  Residual residual;
 };
 
 // dy is the gradient of the activation's output.

@@ -10,8 +10,8 @@ namespace signet::kernels {
 
 // Calls in which no channel meets another, so that a thread can keep to a few channels and walk down the pixels.
 // Their kernels are written once for every back end, in columns/.
-using ColumnCall =
-    std::variant<DepthwiseForward, DepthwiseDataGradient, DepthwiseWeightGradient, BatchNormForward, BatchNormGradient>;
+using ColumnCall = std::variant<DepthwiseForward, DepthwiseDataGradient, DepthwiseWeightGradient, MeasureBatch,
+                                BatchNormForward, BatchNormGradient>;
 
 namespace cpu {
 void record(Recorder& recorder, const ColumnCall& call);

@@ -11,8 +11,10 @@
 #include <cstdint>
 
 #include "kernels/activation.hpp"
+#include "kernels/batch_norm.hpp"
 #include "kernels/pool.hpp"
 #include "kernels/recorders.hpp"
+#include "kernels/residual.hpp"
 #include "kernels/view.hpp"
 #include "kernels/window.hpp"
 
@@ -41,10 +43,14 @@ struct Epilogue {
   // The backward pass of the layer below: its activation, and its output, which has the shape of the result.
   Activation gate_activation;
   View gate;
+  // Is added before the gate applies. A bf16 result may be rounded first, as it would be if the addition were a kernel.
+  Residual residual;
 
   SIGNET_HD float operator()(float sum, Index pixel, int channel) const {
-    const float y = activation(bias != nullptr ? sum + bias[channel] : sum);
-    return gate ? y * gate_activation.derivative(gate.load(gate.offset(pixel, channel))) : y;
+    const auto here = [&](const View& view) { return view.load(view.offset(pixel, channel)); };
+    const float x = bias != nullptr ? sum + bias[channel] : sum;
+    const float y = residual ? residual.join(x, here(residual.view), activation) : activation(x);
+    return gate ? y * gate_activation.derivative(here(gate)) : y;
   }
 };
 
@@ -62,6 +68,11 @@ struct ConvForward {
   // When pooled, the epilogue is at most a bias, and y and the winners have the pooled size.
   bool pooled = false;
   std::uint8_t* winners = nullptr;
+  // Those of y as it is stored, for the batch norm that follows. The epilogue is then at most a bias.
+  BatchStatistics statistics;
+
+  // What a back end records where its kernel does not sum the statistics on the way.
+  MeasureBatch measure_result() const { return {static_cast<int>(shape.output_pixels()), y, statistics}; }
 };
 
 // In both gradients, given `winners`, dy is the gradient of the pooled output: the kernel spreads it to the winning

@@ -1,5 +1,5 @@
 // The three passes of a depthwise convolution, in which each channel has a filter of its own and meets no other.
-// They follow the rules of convolution.hpp, with as many channels out as in, and
+// They follow the rules of convolution.hpp, with no residual, as many channels out as in, and
 //
 //   w, dw   [window.filter][channels]
 #pragma once

@@ -55,7 +55,7 @@ Normalized batch_norm_training(const Tensor& x, const Tensor& scale, const Tenso
   check(x, {scale, shift, running.mean, running.variance}, settings);
   const TensorType& vector = scale.type();
   const std::vector<Tensor> results =
-      add_node(std::make_shared<BatchNorm>(settings), {x, scale, shift, running.mean, running.variance},
+      add_node(std::make_shared<BatchNorm>(settings), {x, scale, shift, running.mean, running.variance, {}},
                {{x.shape()}, vector, vector, vector, vector});
   return {results[BatchNorm::kY], {results[BatchNorm::kNewMean], results[BatchNorm::kNewVariance]}};
 }
@@ -72,13 +72,24 @@ Tensor ops::BatchNorm::gradient(const Backward& backward, int input) const {
   return backward.shared[input];
 }
 
+kernels::BatchStatistics ops::batch_statistics(const kernels::BatchNormSettings& settings, const Array& running_mean,
+                                               const Array& running_variance, std::span<const Array> out) {
+  return {.mean = out[BatchNorm::kMean].as<float>(),
+          .inverse_deviation = out[BatchNorm::kInverseDeviation].as<float>(),
+          .running_mean = {running_mean.as<float>(), out[BatchNorm::kNewMean].as<float>()},
+          .running_variance = {running_variance.as<float>(), out[BatchNorm::kNewVariance].as<float>()},
+          .settings = settings};
+}
+
 std::vector<kernels::Call> ops::BatchNorm::calls(std::span<const Array> in, std::span<const Array> out) const {
-  return {
-      kernels::BatchNormForward{.norm = normalization(in, out[kMean], out[kInverseDeviation], activation),
-                                .settings = settings,
-                                .y = out[kY].view,
-                                .running_mean = {in[kRunningMean].as<float>(), out[kNewMean].as<float>()},
-                                .running_variance = {in[kRunningVariance].as<float>(), out[kNewVariance].as<float>()}}};
+  const std::span<const Array> statistics = measured ? in.subspan(kRunningMean) : out.subspan(kMean);
+  const kernels::BatchNormForward normalize{.norm = normalization(in, statistics[0], statistics[1], activation),
+                                            .y = out[kY].view,
+                                            .residual = {in[kResidual].view, adds_before_activation}};
+  if (measured) return {normalize};
+  return {kernels::MeasureBatch{normalize.norm.rows, in[kX].view,
+                                batch_statistics(settings, in[kRunningMean], in[kRunningVariance], out)},
+          normalize};
 }
 
 std::vector<kernels::Call> ops::BatchNormGradient::calls(std::span<const Array> in, std::span<const Array> out) const {

@@ -6,7 +6,7 @@ namespace signet::ops {
 
 // Batch norm in training.
 struct BatchNorm final : Operation {
-  enum Input : std::uint8_t { kX, kScale, kShift, kRunningMean, kRunningVariance };
+  enum Input : std::uint8_t { kX, kScale, kShift, kRunningMean, kRunningVariance, kResidual };
   // The last two are the new values of the inputs of the same number.
   enum Output : std::uint8_t { kY, kMean, kInverseDeviation, kNewMean, kNewVariance };
 
@@ -15,13 +15,25 @@ struct BatchNorm final : Operation {
   std::string name() const override { return "batch_norm"; }
   Tensor gradient(const Backward& backward, int input) const override;
   std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override;
-  Demand demand(int input) const override { return input == kX ? Demand::kLikeResult : Demand::kFloat32; }
+  Demand demand(int input) const override {
+    return input == kX || input == kResidual ? Demand::kLikeResult : Demand::kFloat32;
+  }
   bool can_round() const override { return true; }
   bool can_overwrite(int output, int input) const override { return output >= kNewMean && output == input; }
 
   kernels::BatchNormSettings settings;
-  kernels::Activation activation;  // set by fusion
+
+  // Set by fusion.
+  kernels::Activation activation;
+  bool adds_before_activation = false;
+  // The convolution that writes x has taken over all outputs but y, and gives its mean and inverse deviation in place
+  // of the running statistics.
+  bool measured = false;
 };
+
+// `out` is in the order of BatchNorm::Output.
+kernels::BatchStatistics batch_statistics(const kernels::BatchNormSettings& settings, const Array& running_mean,
+                                          const Array& running_variance, std::span<const Array> out);
 
 // Its results are the gradients of its first three inputs, which are those of the BatchNorm.
 struct BatchNormGradient final : Operation {

@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "engine/ops.hpp"
+#include "engine/ops/batch_norm.hpp"
 #include "engine/ops/window.hpp"
 
 namespace signet {
@@ -91,11 +92,15 @@ std::vector<kernels::Call> ops::Convolution::calls(std::span<const Array> in, st
   const kernels::View first = in[kFirst].view;
   const kernels::View second = in[kSecond].view;
   const Array side = out.size() > kSideOutput ? out[kSideOutput] : Array{};
-  const kernels::Epilogue epilogue{in[kBias].as<float>(), activation, gate_activation, in[kGate].view};
+  const kernels::Residual residual{in[kResidual].view, adds_before_activation};
+  const kernels::Epilogue epilogue{in[kBias].as<float>(), activation, gate_activation, in[kGate].view, residual};
   const auto* winners = in[kWinners].as<std::uint8_t>();
   if (pass == ConvPass::kForward) {
     if (is_depthwise()) return {kernels::DepthwiseForward{shape, first, second, out[0].view, epilogue}};
-    return {kernels::ConvForward{shape, first, second, out[0].view, epilogue, pooled, side.as<std::uint8_t>()}};
+    kernels::ConvForward call{shape, first, second, out[0].view, epilogue, pooled};
+    if (pooled) call.winners = side.as<std::uint8_t>();
+    if (measures) call.statistics = batch_statistics(*measures, in[kOldMean], in[kOldVariance], out);
+    return {call};
   }
   if (pass == ConvPass::kDataGradient) {
     if (is_depthwise()) return {kernels::DepthwiseDataGradient{shape, first, second, out[0].view, epilogue}};
@@ -106,8 +111,13 @@ std::vector<kernels::Call> ops::Convolution::calls(std::span<const Array> in, st
 }
 
 Demand ops::Convolution::demand(int input) const {
-  if (input == kBias) return Demand::kFloat32;
-  return input == kGate ? Demand::kLikeResult : Demand::kBfloat16;
+  if (input == kBias || input >= kOldMean) return Demand::kFloat32;
+  return input == kGate || input == kResidual ? Demand::kLikeResult : Demand::kBfloat16;
+}
+
+bool ops::Convolution::can_overwrite(int output, int input) const {
+  return (output == BatchNorm::kNewMean && input == kOldMean) ||
+         (output == BatchNorm::kNewVariance && input == kOldVariance);
 }
 
 }  // namespace signet

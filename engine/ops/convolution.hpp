@@ -1,13 +1,15 @@
 #pragma once
 
+#include <optional>
+
 #include "engine/operation.hpp"
 
 namespace signet::ops {
 
 // One pass of a convolution. Its operands are (x, w), (dy, w) or (x, dy).
 struct Convolution final : Operation {
-  // The inputs after the operands, and the second output, are there only once fusion has added them.
-  enum Input : std::uint8_t { kFirst, kSecond, kBias, kGate, kWinners, kInputs };
+  // The inputs after the operands, and the outputs after the first, are there only once fusion has added them.
+  enum Input : std::uint8_t { kFirst, kSecond, kBias, kGate, kWinners, kResidual, kOldMean, kOldVariance, kInputs };
   // The forward pass's winners, or the weight gradient's bias gradient.
   static constexpr int kSideOutput = 1;
 
@@ -22,7 +24,8 @@ struct Convolution final : Operation {
   std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override;
   Demand demand(int input) const override;
   bool can_round() const override { return has_epilogue(); }
-  bool can_skip(int output) const override { return output == kSideOutput; }
+  bool can_skip(int output) const override { return output == kSideOutput && !measures; }
+  bool can_overwrite(int output, int input) const override;
 
   bool is_depthwise() const { return kind == Kind::kDepthwise; }
   bool has_epilogue() const { return pass != kernels::ConvPass::kWeightGradient; }
@@ -36,7 +39,10 @@ struct Convolution final : Operation {
   // Set by fusion.
   kernels::Activation activation;
   kernels::Activation gate_activation;
+  bool adds_before_activation = false;
   bool pooled = false;
+  // Takes the statistics for a batch norm with these settings, and so has the further outputs of a BatchNorm.
+  std::optional<kernels::BatchNormSettings> measures;
 };
 
 }  // namespace signet::ops

@@ -41,20 +41,21 @@ struct Moments {
 };
 
 struct StoreStatistics {
-  BatchNormForward call;
+  MeasureBatch call;
 
   SIGNET_HD void operator()(int channel, const double (&totals)[2]) const {
-    if (channel >= call.y.channels) return;
-    const double share = 1.0 / call.norm.rows;
+    if (channel >= call.x.channels) return;
+    const BatchStatistics& to = call.statistics;
+    const double share = 1.0 / call.rows;
     const double mean = totals[0] * share;
     const float variance = maximum(static_cast<float>(totals[1] * share - mean * mean), 0);
-    call.norm.mean[channel] = static_cast<float>(mean);
-    call.norm.inverse_deviation[channel] = 1 / sqrtf(variance + call.settings.epsilon);
+    to.mean[channel] = static_cast<float>(mean);
+    to.inverse_deviation[channel] = 1 / sqrtf(variance + to.settings.epsilon);
     const auto follow = [&](Stepped running, float value) {
-      running.after[channel] = running.before[channel] * call.settings.momentum + value * (1 - call.settings.momentum);
+      running.after[channel] = running.before[channel] * to.settings.momentum + value * (1 - to.settings.momentum);
     };
-    follow(call.running_mean, static_cast<float>(mean));
-    follow(call.running_variance, variance);
+    follow(to.running_mean, static_cast<float>(mean));
+    follow(to.running_variance, variance);
   }
 };
 
@@ -70,11 +71,12 @@ struct Normalizer {
         shift(Access::per_channel(norm.shift, norm.x.channels, column)),
         activation(norm.activation) {}
 
-  SIGNET_HD Vector y(const Vector& centred) const { return Access::each(centred * factor + shift, activation); }
+  SIGNET_HD Vector scaled(const Vector& centred) const { return centred * factor + shift; }
+  SIGNET_HD Vector activated(const Vector& x) const { return Access::each(x, activation); }
 
   // The gradient before the activation. Computing y again costs less than reading it.
   SIGNET_HD Vector gate(const Vector& dy, const Vector& centred) const {
-    return gated<Access>(dy, activation, y(centred));
+    return gated<Access>(dy, activation, activated(scaled(centred)));
   }
 
   Vector mean, inverse_deviation, factor, shift;
@@ -83,16 +85,27 @@ struct Normalizer {
 
 template <class Access>
 struct Normalize {
-  Normalization norm;
-  View y;
-  int rows = norm.rows;
-  int columns = ceil_div(y.channels, Access::kWidth);
+  using Vector = typename Access::Vector;
+
+  BatchNormForward call;
+  int rows = call.norm.rows;
+  int columns = ceil_div(call.y.channels, Access::kWidth);
 
   SIGNET_HD void operator()(Rows some, int column) const {
-    const Normalizer<Access> normalizer(norm, column);
-    SIGNET_UNROLL(4)
-    for (int i = 0; i < some.count; ++i) {
-      Access::store(y, some[i], column, normalizer.y(Access::load(norm.x, some[i], column) - normalizer.mean));
+    const Normalizer<Access> normalizer(call.norm, column);
+    const auto activate = [&](const Vector& x) { return normalizer.activated(x); };
+    const auto scaled = [&](int row) {
+      return normalizer.scaled(Access::load(call.norm.x, row, column) - normalizer.mean);
+    };
+    if (call.residual) {
+      SIGNET_UNROLL(2)
+      for (int i = 0; i < some.count; ++i) {
+        const Vector addend = Access::load(call.residual.view, some[i], column);
+        Access::store(call.y, some[i], column, call.residual.join(scaled(some[i]), addend, activate));
+      }
+    } else {
+      SIGNET_UNROLL(4)
+      for (int i = 0; i < some.count; ++i) Access::store(call.y, some[i], column, activate(scaled(some[i])));
     }
   }
 };
@@ -158,11 +171,16 @@ struct InputGradient {
 };
 
 template <class Launcher>
-void launch(Launcher& launcher, const BatchNormForward& call) {
-  launcher.with_access({call.norm.x, call.y}, [&]<class Access>(Access) {
-    launcher.sum("batch_norm_statistics", Moments<Access>{call.norm.x, call.norm.rows}, StoreStatistics{call});
-    launcher.run("batch_norm", Normalize<Access>{call.norm, call.y});
+void launch(Launcher& launcher, const MeasureBatch& call) {
+  launcher.with_access({call.x}, [&]<class Access>(Access) {
+    launcher.sum("batch_norm_statistics", Moments<Access>{call.x, call.rows}, StoreStatistics{call});
   });
+}
+
+template <class Launcher>
+void launch(Launcher& launcher, const BatchNormForward& call) {
+  launcher.with_access({call.norm.x, call.y, call.residual.view},
+                       [&]<class Access>(Access) { launcher.run("batch_norm", Normalize<Access>{call}); });
 }
 
 template <class Launcher>

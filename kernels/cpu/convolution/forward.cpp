@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "kernels/columns.hpp"
 #include "kernels/convolution.hpp"
 #include "kernels/cpu/convolution/panels.hpp"
 #include "kernels/cpu/convolution/patches.hpp"
@@ -180,9 +181,7 @@ void record_dot_products(Recorder& recorder, const ConvForward& call) {
   });
 }
 
-}  // namespace
-
-void record(Recorder& recorder, const ConvForward& call) {
+void record_forward(Recorder& recorder, const ConvForward& call) {
   const Window& window = call.shape.window;
   if (window == Window{} && call.shape.batch <= kFewSamples) return record_dot_products(recorder, call);
 
@@ -201,6 +200,13 @@ void record(Recorder& recorder, const ConvForward& call) {
     }
   }
   record_products(recorder, call.pooled ? "conv_forward_pooled" : "conv_forward", {std::move(product)});
+}
+
+}  // namespace
+
+void record(Recorder& recorder, const ConvForward& call) {
+  record_forward(recorder, call);
+  if (call.statistics) record(recorder, ColumnCall{call.measure_result()});
 }
 
 void record(Recorder& recorder, const ConvDataGradient& call) {

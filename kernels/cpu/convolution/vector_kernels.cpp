@@ -142,12 +142,19 @@ void store_pixels(const Panel& panel, const Epilogue& epilogue, const View& resu
   const VectorActivation gate_activation(epilogue.gate_activation);
   const Panel sums = panel;  // copies, which the stores cannot be thought to change
   const View gate = epilogue.gate;
+  const Residual residual = epilogue.residual;
   const View to = result;
   for (int j = 0; j < sums.columns; j += kLanes) {
     const int count = sums.columns - j;
     const Vector bias = load_bias(epilogue, channel + j, count);
     for (int i = 0; i < sums.rows; ++i) {
-      Vector y = activation(hn::Add(hn::Load(kFloats, sums.row(i) + j), bias));
+      const Vector x = hn::Add(hn::Load(kFloats, sums.row(i) + j), bias);
+      Vector y = activation(x);
+      if (residual) {
+        const View& view = residual.view;
+        const Vector addend = load_first(kFloats, view.as<float>() + view.offset(pixels[i], channel + j), count);
+        y = residual.before_activation ? activation(hn::Add(x, addend)) : hn::Add(y, addend);
+      }
       if (gate) {
         const Vector below = load_first(kFloats, gate.as<float>() + gate.offset(pixels[i], channel + j), count);
         y = hn::Mul(y, gate_activation.derivative(below));
