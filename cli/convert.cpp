@@ -50,7 +50,7 @@ void print(const weights::Conversion& result, const std::string& out) {
   fmt::print("Wrote {}: {}. Tensors loaded: {}, skipped: {}. Layers left new: {}\n", out,
              result.model.empty() ? "plain named tensors" : result.model + " with " + head, result.loaded.size(),
              result.skipped.size(), result.left_new.size());
-  if (!result.model.empty()) fmt::print("Photos: {}\n", result.input);
+  if (!result.model.empty()) fmt::print("Input: {}\n", result.input);
   constexpr std::size_t kNamesShown = 5;
   if (result.classes > 0) fmt::print("Classes: {}\n", io::some_of(result.class_names, kNamesShown));
 }
@@ -75,7 +75,8 @@ void add_convert(CLI::App& program) {
   const auto flags = std::make_shared<ConvertFlags>();
   CLI::App& verb = *program.add_subcommand("convert", "Import weights from PyTorch, timm, Keras or Darknet");
   CLI::Option* file = verb.add_option("FILE", flags->file, "A .safetensors, .pt, .pth, .h5, .keras or .weights file");
-  verb.add_option("--as", flags->job.model, "vgg16, mobilenet or sequential; a Keras Sequential model needs none");
+  verb.add_option("--as", flags->job.model,
+                  "vgg16, mobilenet, i3d, pytorch-i3d, wlasl or sequential; a Keras Sequential model needs none");
   verb.add_option("--labels", flags->labels, "The names of the classes, one on each line");
   verb.add_option("--out", flags->out, "The .safetensors file to write");
   add_size_flag(verb, flags->job.size);

@@ -22,7 +22,7 @@ void run(const SummaryFlags& flags) {
   flags.network.apply_to(architecture);
   const Model model(architecture, numbered_classes(flags.classes.value_or(architecture.published_classes)),
                     architecture.input, Device::open("cpu"));
-  constexpr std::string_view kRow = "{:<16}{:<18}{:>14}{:>18}\n";
+  constexpr std::string_view kRow = "{:<20}{:<22}{:>14}{:>18}\n";
   std::string table = fmt::format(kRow, "layer", "output", "parameters", "FLOPs");
   Json rows;
   LayerSummary total;

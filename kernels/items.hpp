@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "kernels/cross_entropy.hpp"
+#include "kernels/lstm.hpp"
 #include "kernels/map.hpp"
 #include "kernels/optimizer.hpp"
 #include "kernels/photos.hpp"
@@ -16,7 +17,7 @@ namespace signet::kernels {
 // Most kernels are bound by memory and need no cooperation between threads. Such a call has a `name()`, a number of
 // independent `items()`, and an `operator()` that computes one item. That one definition serves every back end.
 using ItemCall = std::variant<Map, ReduceRuns, PoolForward, PoolGradient, CrossEntropy, NextKey, Dropout, DrawWarps,
-                              SamplePhotos, AdamStep, SgdStep>;
+                              SamplePhotos, AdamStep, SgdStep, LstmCell, LstmCellGradient>;
 
 namespace cpu {
 void record(Recorder& recorder, const ItemCall& call);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/batch_norm.hpp"
+#include "engine/lstm.hpp"
 #include "engine/ops.hpp"
 #include "layers/parameters.hpp"
 
@@ -13,6 +14,12 @@ namespace signet {
 
 enum class Mode : std::uint8_t { kTraining, kInference };
 enum class Bias : std::uint8_t { kWith, kWithout };
+enum class Scale : std::uint8_t { kWith, kWithout };
+
+struct LstmSettings {
+  GateFunction gate = GateFunction::kSigmoid;
+  float input_dropout = 0;  // in training, this share of a sequence's input features is dropped at all of its steps
+};
 
 struct LayerSummary {
   std::string name;
@@ -38,7 +45,12 @@ class Layers {
 
   // Makes the parameters NAME.scale and NAME.shift, and the statistics NAME.mean and NAME.variance. Training uses the
   // batch's own statistics and updates the stored ones, unless the layer is frozen.
-  Tensor batch_norm(const std::string& name, const Tensor& x, const BatchNormSettings& settings = {});
+  Tensor batch_norm(const std::string& name, const Tensor& x, const BatchNormSettings& settings = {},
+                    Scale scale = Scale::kWith);
+
+  // From [batch, steps, features] to the hidden state after each step, [batch, steps, units]. Makes NAME.weight,
+  // NAME.recurrent and NAME.bias, each of which has the input, forget, candidate and output gates' rows in turn.
+  Tensor lstm(const std::string& name, const Tensor& x, int units, const LstmSettings& settings = {});
 
   // Does nothing in inference.
   Tensor dropout(const std::string& name, const Tensor& x, float rate);
@@ -53,8 +65,11 @@ class Layers {
   // What a step must update besides the weights. Ask after the pass is built.
   std::vector<Update> updates() const;
   const std::vector<LayerSummary>& summary() const { return summary_; }
+  // The result of each layer of the summary.
+  const std::vector<Tensor>& outputs() const { return outputs_; }
 
  private:
+  Tensor list(const std::string& name, const Tensor& y, Index parameters = 0, double flops = 0);
   Tensor finish_product(const std::string& name, const Tensor& product, const Tensor& weight, Bias bias);
 
   Parameters& parameters_;
@@ -63,6 +78,7 @@ class Layers {
   int streams_ = 0;
   std::map<std::string, Statistics> running_;  // after this pass, for each batch norm that moves them
   std::vector<LayerSummary> summary_;
+  std::vector<Tensor> outputs_;
 };
 
 }  // namespace signet

@@ -21,7 +21,7 @@ TrainingRecipe cautious_fine_tuning() {
 }
 
 std::span<const Architecture> architectures() {
-  static const std::array all{asl_cnn(), vgg16(), mobilenet(), sequential()};
+  static const std::array all{asl_cnn(), vgg16(), mobilenet(), i3d(), mobilenet_lstm(), sequential()};
   return all;
 }
 

@@ -49,6 +49,9 @@ TrainingRecipe cautious_fine_tuning();
 struct NetworkSettings {
   std::optional<double> width;  // multiplies the channels of every layer
   std::vector<SequentialLayer> layers;
+  // Where the ports of I3D depart from the published network.
+  bool scaled_batch_norm = false;  // batch norm has a scale besides its shift
+  bool max_over_time = false;      // the body gives features for each step, and a class's largest logit counts
 };
 
 // A classifier is a body, which makes features of a sample, and a head: one dense layer with a logit for each class.
@@ -62,6 +65,7 @@ struct Architecture {
   // A network for clips may begin with a network for photos, from [frames, height, width, channels] to
   // [frames, features]. That part is never trained, so training computes its features only once.
   Tensor (*frame_body)(Layers& layers, Tensor x, const NetworkSettings& settings) = nullptr;
+  std::string_view frame_network;  // the architecture whose body that is, and whose model files give its weights
   // From a batch of prepared samples, or from the [batch, frames, features] of `frame_body`, to [batch, features].
   Tensor (*body)(Layers& layers, Tensor x, const NetworkSettings& settings);
   std::string head;  // the name of the layer that transfer learning replaces
@@ -76,9 +80,14 @@ const Architecture& architecture_named(std::string_view name);
 // Throws std::invalid_argument if the architecture has no width, or none like this.
 void set_width(Architecture& architecture, double width);
 
+// 40 frames, cropped to 224 from a short side of 240, or the flow of the "fast" preset between them.
+InputRecipe schorr_clips();
+
 Architecture asl_cnn();
 Architecture vgg16();
 Architecture mobilenet();
+Architecture i3d();
+Architecture mobilenet_lstm();
 // It has no layers until a converted model gives it some.
 Architecture sequential();
 

@@ -51,7 +51,8 @@ Tensor Model::features(Layers& layers, const Tensor& prepared) const {
 }
 
 Tensor Model::head(Layers& layers, const Tensor& features) const {
-  return layers.dense(architecture_.head, features, static_cast<int>(classes_.size()));
+  const Tensor logits = layers.dense(architecture_.head, features, static_cast<int>(classes_.size()));
+  return architecture_.settings.max_over_time ? layers.named("max_over_time", max(logits, {1})) : logits;
 }
 
 Tensor Model::features_of(Layers& layers, const Tensor& samples, const Tensor& picks,

@@ -173,16 +173,19 @@ class Trainer {
 
 void TrainingJob::start_from(const std::filesystem::path& model_file) {
   weights = std::make_shared<const weights::ModelFile>(model_file);
-  if (weights->architecture().name != architecture.name) {
-    throw io::FileError(model_file, fmt::format("holds {}, not {}", weights->architecture().name, architecture.name));
-  }
-  architecture = weights->architecture();
+  architecture = weights->architecture_for(architecture);
   architecture.training = architecture.fine_tuning;
 }
 
 TrainingResult train(const TrainingJob& job, const Device& device, Observer& observer) {
   const Clock::time_point start = Clock::now();
   check_recipe(job.architecture.training);
+  if (const std::string_view frames = job.architecture.frame_network; !frames.empty() && !job.weights) {
+    throw std::invalid_argument(fmt::format(
+        "{0} never trains its {1}, so it needs a trained one: give --weights with a {1} model file. `signet convert "
+        "--list` shows where to get one, and how to convert it",
+        job.architecture.name, frames));
+  }
   const auto freezes = [](const Phase& phase) { return !phase.freeze.empty(); };
   if (!job.weights && std::ranges::any_of(job.architecture.training.phases, freezes)) {
     throw std::invalid_argument("layers can be frozen only when starting from weights, as they would stay random");

@@ -8,26 +8,14 @@
 #include "io/file.hpp"
 #include "weights/keras_sequential.hpp"
 #include "weights/labels.hpp"
-#include "weights/layouts.hpp"
+#include "weights/match.hpp"
 
 namespace signet::weights {
 namespace {
 
 namespace fs = std::filesystem;
 
-// A file's tensors, matched to an architecture that has the input recipe of their origin.
-struct Match {
-  Architecture architecture;
-  Sources sources;
-  std::map<std::string, float> unsaved;
-  bool binary = false;
-  bool rescales = false;  // the file says how its input is scaled
-};
-
-// It has every name and shape, and as its weights are never read they take no memory.
-Model outline(const Architecture& architecture, std::vector<std::string> classes = {"any"}) {
-  return {architecture, std::move(classes), architecture.input, Device::open("cpu")};
-}
+constexpr std::string_view kModels[] = {"vgg16", "mobilenet", kAnyI3d, kPytorchI3d, kWlasl, "sequential"};
 
 // torchvision numbers the layers of VGG16, ReLUs and pools included. timm renames the dense ones.
 std::map<std::string, std::string> vgg16_torch_names(const TensorFile& file, const Model& model) {
@@ -155,6 +143,9 @@ void account_for_everything(const TensorFile& file, const Match& match, const Mo
 
 // "32x32, RGB from -1 to 1"
 std::string in_words(const InputRecipe& input) {
+  const std::string frames = input.clip ? fmt::format("{} frames of ", input.clip->frames) : "";
+  const std::string size = fmt::format("{}{}x{}", frames, input.width, input.height);
+  if (input.is_flow()) return fmt::format("{}, flow of up to {} pixels from -1 to 1", size, input.clip->flow_bound);
   constexpr std::array kChannels{"RGB", "BGR", "grey"};
   const Colours& colours = input.colours;
   std::vector<std::string> ranges;
@@ -163,14 +154,15 @@ std::string in_words(const InputRecipe& input) {
     ranges.push_back(fmt::format("{:.4g} to {:.4g}", colours.offset[c], colours.offset[c] + 255 * colours.scale[c]));
   }
   if (std::ranges::count(ranges, ranges.front()) == colours.count()) ranges.resize(1);
-  return fmt::format("{}x{}, {} from {}", input.width, input.height,
-                     kChannels.at(static_cast<std::size_t>(colours.channels)), fmt::join(ranges, ", "));
+  return fmt::format("{}, {} from {}", size, kChannels.at(static_cast<std::size_t>(colours.channels)),
+                     fmt::join(ranges, ", "));
 }
 
 void write_model(const TensorFile& file, Match match, const ConversionJob& job, Conversion& result) {
   InputRecipe& input = match.architecture.input;
   if (job.size) input.width = input.height = *job.size;
   if (job.input_range) {
+    if (input.is_flow()) throw std::runtime_error("takes flow, which has no --input-range");
     if (match.rescales) throw std::runtime_error("scales its own input, so it takes no --input-range");
     input.colours = Colours::in_range(job.input_range->front(), job.input_range->back(), input.colours.channels);
   }
@@ -187,6 +179,7 @@ void write_model(const TensorFile& file, Match match, const ConversionJob& job, 
     }
   }
 
+  result.notes.insert(result.notes.end(), match.notes.begin(), match.notes.end());
   result.model = match.architecture.name;
   result.input = in_words(input);
   result.classes = match.binary ? 2 : outputs;
@@ -211,8 +204,8 @@ void write_plain(const TensorFile& file, const ConversionJob& job, Conversion& r
 }
 
 void check_job(const ConversionJob& job) {
-  if (!job.model.empty() && job.model != "vgg16" && job.model != "mobilenet" && job.model != "sequential") {
-    throw std::invalid_argument(fmt::format("weights convert as vgg16, mobilenet or sequential, not '{}'", job.model));
+  if (!job.model.empty() && std::ranges::count(kModels, job.model) == 0) {
+    throw std::invalid_argument(fmt::format("weights convert as {}, not '{}'", fmt::join(kModels, ", "), job.model));
   }
   if (const auto range = job.input_range;
       range && !(range->front() < range->back() && std::isfinite(range->back() - range->front()))) {
@@ -238,10 +231,14 @@ Conversion convert(const ConversionJob& job) {
   io::naming_the_file(job.file, [&] {
     if (job.model == "vgg16") return write_model(file, match_vgg16(file), job, result);
     if (job.model == "mobilenet") return write_model(file, match_mobilenet(file), job, result);
+    if (job.model == kAnyI3d || job.model == kPytorchI3d || job.model == kWlasl) {
+      return write_model(file, match_i3d(file, job.model), job, result);
+    }
     try {
       write_model(file, match_sequential(file, job, result), job, result);
     } catch (const UnsupportedModel& reason) {
-      const std::string why = fmt::format("gives no model, as {}. For VGG16 or MobileNet, give --as", reason.what());
+      const std::string why =
+          fmt::format("gives no model, as {}. For VGG16, MobileNet or I3D, give --as", reason.what());
       if (!job.model.empty() || !job.labels.empty() || job.size || job.input_range) throw std::runtime_error(why);
       result.notes.push_back("The file " + why);
       write_plain(file, job, result);

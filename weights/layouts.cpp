@@ -1,5 +1,5 @@
 //              Signet               Keras                   PyTorch
-// filters      [out, h, w, in]      [h, w, in, out]         [out, in, h, w]
+// filters      [out, h, w, in]      [h, w, in, out]         [out, in, h, w]      (for clips, t comes before h)
 // depthwise    [h, w, channels]     [h, w, channels, 1]     [channels, 1, h, w]
 // dense        [out, in]            [in, out]               [out, in]
 // flattening   h, w, channels       h, w, channels          channels, h, w
@@ -53,6 +53,7 @@ std::string prefix_before(const std::string& name, const TensorsByName& tensors)
 std::string keras_class_of(const Model& model, const std::string& layer) {
   if (!has(model, layer + ".weight")) return "batch_normalization";
   const int rank = model.parameters().named().at(layer + ".weight").rank();
+  if (rank == 5) return "conv3d";
   return rank == 2 ? "dense" : rank == 3 ? "depthwise_conv2d" : "conv2d";
 }
 
@@ -147,8 +148,7 @@ std::vector<float> rearranged_tensor(Origin origin, const NamedTensor& source, c
 
 }  // namespace
 
-Sources find_in_torch(const TensorFile& file, const Model& model,
-                      const std::function<std::string(const std::string&)>& their_layer) {
+Sources find_in_torch(const TensorFile& file, const Model& model, const LayerNames& their_layer) {
   TensorsByName theirs;
   for (const NamedTensor& tensor : file.tensors) theirs[unwrapped(tensor.name)] = &tensor;
   const std::string prefix = prefix_before(their_layer(model.parameters().layers().front()) + ".weight", theirs);
@@ -166,13 +166,16 @@ Sources find_in_torch(const TensorFile& file, const Model& model,
   return sources;
 }
 
-Sources find_in_keras(const TensorFile& file, const Model& model, const std::set<std::string>& unsaved) {
+Sources find_in_keras(const TensorFile& file, const Model& model, const std::set<std::string>& unsaved,
+                      const LayerNames& their_layer) {
   if (file.keras_backend == "theano") throw std::runtime_error("was saved from Theano, whose filters are mirrored");
   KerasIndex index(file);
   Sources sources;
   for (const std::string& layer : model.parameters().layers()) {
-    const KerasLayer* theirs = index.next(layer, keras_class_of(model, layer));
-    if (theirs == nullptr && layer == model.architecture().head) theirs = index.next(layer, "conv2d");  // a 1x1 one
+    const KerasLayer* theirs = index.next(their_layer(layer), keras_class_of(model, layer));
+    if (theirs == nullptr && layer == model.architecture().head) {
+      theirs = index.next(their_layer(layer), "conv2d");  // a 1x1 one
+    }
     if (theirs == nullptr) continue;
     std::vector<std::string> names;
     for (const Part& part : kParts) {

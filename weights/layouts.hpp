@@ -14,11 +14,13 @@ namespace signet::weights {
 // By the name of our tensor. It lacks the layers that the file lacks.
 using Sources = std::map<std::string, const NamedTensor*>;
 
-// `their_layer` gives PyTorch's name for each of our layers.
-Sources find_in_torch(const TensorFile& file, const Model& model,
-                      const std::function<std::string(const std::string&)>& their_layer = std::identity());
-// Our layers have Keras's names. `unsaved` are tensors of ours that their layers do without.
-Sources find_in_keras(const TensorFile& file, const Model& model, const std::set<std::string>& unsaved = {});
+// Gives their name for each of our layers.
+using LayerNames = std::function<std::string(const std::string&)>;
+
+Sources find_in_torch(const TensorFile& file, const Model& model, const LayerNames& their_layer = std::identity());
+// `unsaved` are tensors of ours that their layers do without.
+Sources find_in_keras(const TensorFile& file, const Model& model, const std::set<std::string>& unsaved = {},
+                      const LayerNames& their_layer = std::identity());
 
 // Throws, naming the tensor, if a shape is not what the model needs.
 WeightValues rearranged(const TensorFile& file, const Sources& sources, const Model& model);

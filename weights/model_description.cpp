@@ -37,6 +37,8 @@ void for_each_setting(const Visit& visit) {
 json write_settings(const Architecture& architecture) {
   json settings{{"head", architecture.head}};
   if (architecture.settings.width) settings["width"] = *architecture.settings.width;
+  if (architecture.settings.scaled_batch_norm) settings["scaled_batch_norm"] = true;
+  if (architecture.settings.max_over_time) settings["max_over_time"] = true;
   for (const SequentialLayer& layer : architecture.settings.layers) {
     json entry{{"kind", kLayerKindNames.at(static_cast<std::size_t>(layer.kind))}};
     for_each_setting([&](const char* key, auto field) {
@@ -50,6 +52,10 @@ json write_settings(const Architecture& architecture) {
 void read_settings(const json& settings, Architecture& architecture) {
   architecture.head = settings.at("head");
   if (architecture.settings.width) set_width(architecture, settings.at("width"));
+  if (architecture.name == "i3d") {
+    architecture.settings.scaled_batch_norm = settings.value("scaled_batch_norm", false);
+    architecture.settings.max_over_time = settings.value("max_over_time", false);
+  }
   if (!settings.contains("layers")) return;
   for (const json& entry : settings.at("layers")) {
     SequentialLayer layer{named<LayerKind>(kLayerKindNames, entry.at("kind"))};

@@ -30,7 +30,7 @@ SafetensorsFile open_model_file(const fs::path& path) {
   const auto advice = [&](const char* content, const char* last_words) {
     return FileError(path, fmt::format("holds {}, not a model. Make a model file first, with\n"
                                        "  signet convert {} --as MODEL --out MODEL_FILE\n"
-                                       "where MODEL is vgg16 or mobilenet. {}",
+                                       "where MODEL is vgg16, mobilenet or i3d. {}",
                                        content, path.native(), last_words));
   };
   if (container_of(path) != Container::kSafetensors) {
@@ -109,9 +109,25 @@ Model ModelFile::load(const Device& device) const {
   return model;
 }
 
+Architecture ModelFile::architecture_for(const Architecture& wanted) const {
+  if (wanted.name == architecture().name) return architecture();
+  if (wanted.frame_network != architecture().name) {
+    const std::string_view needed = wanted.frame_network.empty() ? wanted.name : wanted.frame_network;
+    throw FileError(path_, fmt::format("holds {}, not {}", architecture().name, needed));
+  }
+  Architecture fed = wanted;
+  fed.settings = architecture().settings;
+  fed.input.width = architecture().input.width;
+  fed.input.height = architecture().input.height;
+  fed.input.colours = architecture().input.colours;
+  return fed;
+}
+
 std::vector<std::string> ModelFile::load_body(Model& model) const {
-  if (model.architecture().name != architecture().name) {
-    throw FileError(path_, fmt::format("holds {}, not {}", architecture().name, model.architecture().name));
+  const InputRecipe input = architecture_for(model.architecture()).input;
+  if (input.prepared_shape(1).back() != model.input().prepared_shape(1).back()) {
+    throw FileError(
+        path_, fmt::format("holds weights for {}, which cannot take {}", to_string(input), to_string(model.input())));
   }
   std::set<std::string> left;
   for (const auto& [name, parameter] : model.parameters().named()) {

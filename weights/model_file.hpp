@@ -48,8 +48,11 @@ class ModelFile {
 
   // The whole model, which must have a head.
   Model load(const Device& device) const;
-  // For transfer learning: gives `model`, which is of this architecture but may have other classes and another input
-  // size, every weight of the file but the head's. Returns the layers of `model` that are left new, in order.
+  // What training starts with when it asks for `wanted` with these weights: the file's own architecture or, if the
+  // file holds the network that `wanted` applies to each frame, `wanted` with the file's settings, size and colours.
+  Architecture architecture_for(const Architecture& wanted) const;
+  // For transfer learning: gives `model`, which is of such an architecture but may have other classes and another
+  // input size, every weight of the file but the head's. Returns the layers of `model` that are left new, in order.
   std::vector<std::string> load_body(Model& model) const;
 
  private:

@@ -1,5 +1,6 @@
 #include "weights/onnx/export.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "engine/ops/rearrange.hpp"
@@ -24,12 +25,22 @@ Tensor in_colours(Tensor x, const Colours& colours) {
   return x * per_channel(colours.scale) + per_channel(colours.offset);
 }
 
+// What sampling does to flow, but for its rounding to bytes.
+Tensor in_bounds(const Tensor& flow, const ClipRecipe& clip) { return minimum(maximum(flow / clip.flow_bound, -1), 1); }
+
+// The file's input is [batch, channels, (frames,) height, width].
 Network classifier(const Model& model, int batch) {
-  const Tensor rgb = Tensor::input({batch, 3, model.input().height, model.input().width});
+  const InputRecipe& recipe = model.input();
+  Shape shape = recipe.batch_shape(batch);
+  std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
+  const Tensor input = Tensor::input(shape);
+  const Tensor x = transpose(input, recipe.clip ? std::vector{0, 2, 3, 4, 1} : std::vector{0, 2, 3, 1});
   Parameters parameters = model.parameters();  // shares the weights
   Layers layers(parameters, Mode::kInference);
-  const Tensor features = model.features(layers, in_colours(transpose(rgb, {0, 2, 3, 1}), model.input().colours));
-  Network network{.inputs = {{"rgb_0_to_255", rgb}}, .parameters = parameters.named()};
+  const Tensor features =
+      model.features(layers, recipe.is_flow() ? in_bounds(x, *recipe.clip) : in_colours(x, recipe.colours));
+  Network network{.inputs = {{recipe.is_flow() ? "flow_in_pixels" : "rgb_0_to_255", input}},
+                  .parameters = parameters.named()};
   if (!model.classes().empty()) {
     const Tensor logits = model.head(layers, features);
     network.outputs = {{"logits", logits}, {"probabilities", softmax(logits)}};
@@ -51,6 +62,10 @@ Metadata metadata_of(const Model& model) {
 }  // namespace
 
 void export_onnx(const std::filesystem::path& path, const Model& model) {
+  if (model.architecture().frame_body != nullptr) {
+    throw std::runtime_error(std::string(model.architecture().name) +
+                             " cannot be exported, as its LSTM has no translation to ONNX");
+  }
   export_onnx(path, [&](int batch) { return classifier(model, batch); }, metadata_of(model));
 }
 
