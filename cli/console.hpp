@@ -28,6 +28,8 @@ class Console : public tasks::Observer {
   const char* unit_;
   bool is_terminal_;
   bool bar_shown_ = false;
+  std::string stage_;
+  std::int64_t done_at_start_ = 0;
   Clock::time_point stage_start_, drawn_at_;
 };
 

@@ -10,6 +10,11 @@
 
 namespace signet::cli {
 
+std::vector<std::string>& command_line() {
+  static std::vector<std::string> words;
+  return words;
+}
+
 void print_json(const Json& json) { fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace)); }
 
 void add_json_flag(CLI::App& verb, bool& json) { verb.add_flag("--json", json, "Print the result as JSON"); }
@@ -60,6 +65,7 @@ namespace {
 enum ExitStatus : std::uint8_t { kSuccess, kFailure, kWrongCall };
 
 int run(int argc, char** argv) {
+  command_line().assign(argv, argv + argc);
   CLI::App program("Signet: deep learning for sign language, in C++ and CUDA", "signet");
   program.set_version_flag("--version", fmt::format("signet {}", version()));
   program.require_subcommand(0, 1);

@@ -11,6 +11,7 @@
 #include "cli/console.hpp"
 #include "cli/verbs.hpp"
 #include "io/names.hpp"
+#include "tasks/world.hpp"
 
 namespace signet::cli {
 namespace {
@@ -26,17 +27,21 @@ struct TrainFlags {
   ComputeFlags compute;
 };
 
-// Ctrl-C stops training at the next batch, so that the finished epochs are saved. A second one kills it.
+// Ctrl-C and SIGTERM save the run at its next step, and stop it. A second one kills it. Only rank 0 speaks.
 class InterruptibleConsole final : public Console {
  public:
-  InterruptibleConsole() {
+  InterruptibleConsole(const char* unit, bool speaks) : Console(unit), speaks_(speaks) {
     for (const int number : {SIGINT, SIGTERM}) std::signal(number, note_signal);
   }
 
   void progress(std::string_view stage, std::int64_t done, std::int64_t total) override {
-    if (interrupted) throw std::runtime_error("interrupted; any finished epochs are in the run folder");
-    Console::progress(stage, done, total);
+    if (interrupted && stage != "training") throw std::runtime_error("interrupted before training began");
+    if (speaks_) Console::progress(stage, done, total);
   }
+  void note(const std::string& text) override {
+    if (speaks_) Console::note(text);
+  }
+  bool wants_to_stop() override { return interrupted; }
 
  private:
   static void note_signal(int number) {
@@ -45,6 +50,7 @@ class InterruptibleConsole final : public Console {
   }
 
   static inline std::atomic<bool> interrupted = false;
+  bool speaks_;
 };
 
 // CLI11 would read 010 as octal, and -1 as a huge number.
@@ -128,21 +134,34 @@ void run(TrainFlags& flags) {
   if (!flags.split.empty()) job.split = flags.split == "random" ? io::SplitRule::kRandom : io::SplitRule::kSigner;
   if (flags.photo_mebibytes) job.photo_memory = *flags.photo_mebibytes << 20;
   job.out = flags.out;
+  job.command = command_line();
 
+  const std::shared_ptr<tasks::World> world = tasks::join_world();
+  job.ranks = world;
+  flags.compute.device = world->own_device(flags.compute.device);
   const Device device = flags.compute.open();
-  InterruptibleConsole console;
-  const tasks::TrainingResult result = tasks::train(job, device, console);
-  flags.compute.json ? print_json(to_json(result, device)) : print(result);
+  const bool leads = world->rank() == 0;
+  InterruptibleConsole console(job.architecture.input.clip ? "clips" : "photos", leads);
+  try {
+    const tasks::TrainingResult result = tasks::train(job, device, console);
+    if (leads) flags.compute.json ? print_json(to_json(result, device)) : print(result);
+    world->finish();
+  } catch (const tasks::Interrupted& stop) {
+    console.note(fmt::format("signet: {}", stop.what()));
+    world->finish();  // or the launcher would kill rank 0 while it saves
+    throw CLI::RuntimeError();
+  }
 }
 
 }  // namespace
 
 Json to_json(const tasks::TrainingResult& result, const Device& device) {
-  return {{"val_accuracy", result.last.val_accuracy},
+  const std::string score = fmt::format("val_{}", name_of(result.last.measure));
+  return {{score, result.last.val_score},
           {"val_loss", result.last.val_loss},
           {"epochs", result.last.epoch},
           {"model_file", result.model_file},
-          {"best_val_accuracy", result.best.val_accuracy},
+          {"best_" + score, result.best.val_score},
           {"best_epoch", result.best.epoch},
           {"best_model_file", result.best_model_file},
           {"run_folder", result.folder},
@@ -153,10 +172,10 @@ Json to_json(const tasks::TrainingResult& result, const Device& device) {
 
 void print(const tasks::TrainingResult& result) {
   fmt::print("Trained in {:.1f} s\n", result.seconds);
-  fmt::print("Last: validation accuracy {:.4f} in epoch {}, {}\n", result.last.val_accuracy, result.last.epoch,
-             result.model_file.string());
-  fmt::print("Best: validation accuracy {:.4f} in epoch {}, {}\n", result.best.val_accuracy, result.best.epoch,
-             result.best_model_file.string());
+  fmt::print("Last: validation {} {:.4f} in epoch {}, {}\n", name_of(result.last.measure), result.last.val_score,
+             result.last.epoch, result.model_file.string());
+  fmt::print("Best: validation {} {:.4f} in epoch {}, {}\n", name_of(result.best.measure), result.best.val_score,
+             result.best.epoch, result.best_model_file.string());
 }
 
 void add_train(CLI::App& program) {
@@ -171,6 +190,10 @@ void add_train(CLI::App& program) {
       ->delimiter(',')
       ->allow_extra_args(false);
   verb.add_option("--out", flags->out, "The run folder; by default a new one under runs/");
+  verb.add_flag("--resume", flags->job.resume, "Continue the run in --out, or the model's latest under runs/");
+  verb.add_option("--checkpoint-seconds", flags->job.checkpoint_seconds,
+                  "Between checkpoints; by default a twentieth of the run so far, from 10 to 600")
+      ->check(CLI::Range(0.0, 1e6));
   verb.add_option("--seed", flags->job.seed, "Decides the split, the first weights and every random choice")
       ->transform(decimal)
       ->capture_default_str();
@@ -191,7 +214,7 @@ void add_train(CLI::App& program) {
              "Leave the layers up to this one as they are, in a single phase; body is all but the head");
   recipe.add_phases("--phase", "Train in these phases, such as --phase 3,1e-3,body --phase 17,1e-4")
       ->excludes("--epochs", "--rate", "--freeze");
-  recipe.add("--batch", &TrainingRecipe::batch, "Photos in a step");
+  recipe.add("--batch", &TrainingRecipe::batch, "Samples in a step, over all ranks");
   recipe.add("--accumulate", &TrainingRecipe::accumulate, "Batches whose gradients make one update");
   recipe.add("--patience", &TrainingRecipe::patience, "End a phase after so many epochs with no new best");
   recipe.add_choice("--optimizer", &TrainingRecipe::optimizer, kOptimizerNames, "How weights follow their gradients");

@@ -24,6 +24,9 @@ void add_flow(CLI::App& program);
 
 using Json = nlohmann::ordered_json;
 
+// As the program was called.
+std::vector<std::string>& command_line();
+
 // One line on standard output.
 void print_json(const Json& json);
 

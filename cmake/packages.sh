@@ -6,6 +6,7 @@ product_packages=(
   libstb-dev libexif-dev libcsv-dev libutf8proc-dev libxxhash-dev
   libavcodec-dev libavformat-dev libswscale-dev libavdevice-dev libturbojpeg0-dev
   libhdf5-dev libzip-dev libonnx-dev libprotobuf-dev
+  libopenmpi-dev openmpi-bin
   nlohmann-json3-dev libcli11-dev
 )
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libboost-context-dev ffmpeg)

@@ -1,7 +1,6 @@
 #include "io/copies.hpp"
 
 #include <fmt/core.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <map>
@@ -10,6 +9,7 @@
 #include <unordered_set>
 
 #include "io/class_folders.hpp"
+#include "io/content_hash.hpp"
 #include "io/file.hpp"
 #include "io/names.hpp"
 
@@ -17,25 +17,16 @@ namespace signet::io {
 namespace {
 
 namespace fs = std::filesystem;
-using Hash = std::pair<std::uint64_t, std::uint64_t>;
+using Hash = ContentHash;
 
 constexpr Hash kNoHash{};
 
 // A file that is empty or cannot be read is the twin only of itself. It is named later, when it is decoded.
 Hash hash_of(const fs::path& path) {
-  constexpr std::size_t kBlockBytes = 1 << 20;
   const Hash of_path{fs::hash_value(path), 0};
   try {
-    InputFile file(path);
-    Hash hash;
-    std::string block;
-    for (std::size_t left = file.size(); left > 0; left -= block.size()) {
-      block.resize(std::min(left, kBlockBytes));
-      file.read(block.data(), block.size());
-      const XXH128_hash_t next = XXH3_128bits_withSeed(block.data(), block.size(), hash.first);
-      hash = {next.low64, next.high64};
-    }
-    return file.size() > 0 ? hash : of_path;
+    const Hash hash = hash_content(path);
+    return hash != kNoHash ? hash : of_path;
   } catch (const FileError&) {
     return of_path;
   }

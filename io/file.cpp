@@ -94,6 +94,12 @@ void make_folders(const fs::path& folder) {
   if (error) throw FileError(folder, "cannot be made a folder: " + error.message());
 }
 
+void sync_folder(const fs::path& folder) {
+  const Descriptor opened(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  // EINVAL is a file system that has no such thing to do.
+  if (opened.number() < 0 || (fsync(opened.number()) != 0 && errno != EINVAL)) fail_with_errno(folder, "written");
+}
+
 bool is_temporary(const fs::path& path) {
   return path.filename().native().starts_with(".signet-") && path.extension() == ".tmp";
 }

@@ -69,6 +69,8 @@ std::filesystem::path real_path(const std::filesystem::path& path);
 bool is_within(const std::filesystem::path& inner, const std::filesystem::path& outer);
 // Makes the folder, and those on the way to it, unless they are there.
 void make_folders(const std::filesystem::path& folder);
+// Makes the names that were given in a folder survive a loss of power.
+void sync_folder(const std::filesystem::path& folder);
 
 // A hidden name in the folder of `path` that nothing else has.
 std::filesystem::path temporary_beside(const std::filesystem::path& path);

@@ -4,6 +4,16 @@ signet_folder(tasks)
 target_link_libraries(signet_tasks PUBLIC signet_weights PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS SIGNET_VERSION="${PROJECT_VERSION}")
 
+find_package(MPI COMPONENTS C)
+if(MPI_FOUND)
+  target_link_libraries(signet_tasks PRIVATE MPI::MPI_C)
+  set_source_files_properties(mpi.cpp PROPERTIES COMPILE_DEFINITIONS "OMPI_SKIP_MPICXX;MPICH_SKIP_MPICXX")
+  set_source_files_properties(mpi_absent.cpp PROPERTIES HEADER_FILE_ONLY ON)
+else()
+  message(NOTICE "Signet: train will run in one process only, as libopenmpi-dev was not found.")
+  set_source_files_properties(mpi.cpp PROPERTIES HEADER_FILE_ONLY ON)
+endif()
+
 # The pages' HTML, CSS and JavaScript become part of the program.
 file(GLOB page_files CONFIGURE_DEPENDS pages/*.html pages/*.css pages/*.js)
 set(embed ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)

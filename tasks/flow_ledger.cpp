@@ -1,10 +1,7 @@
 #include "tasks/flow_ledger.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/file.h>
 
-#include <cerrno>
 #include <charconv>
 
 #include "io/file_state.hpp"
@@ -16,20 +13,10 @@ namespace fs = std::filesystem;
 
 constexpr const char* kRecords = ".signet-flow";
 
-int open_records(const fs::path& folder) {
-  io::make_folders(folder / kRecords);
-  return open((folder / kRecords).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-}
-
 }  // namespace
 
-// Some network file systems have no locks, which is no reason to refuse them.
 FlowLedger::FlowLedger(const fs::path& folder, std::string settings)
-    : folder_(folder), settings_(std::move(settings)), lock_(open_records(folder)) {
-  if (flock(lock_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw io::FileError(folder, "is being written by another run");
-  }
-}
+    : folder_(folder), settings_(std::move(settings)), lock_(folder / kRecords) {}
 
 fs::path FlowLedger::record_path(const Entry& entry) const { return (folder_ / kRecords / entry.result) += ".txt"; }
 

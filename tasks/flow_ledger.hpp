@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "io/file.hpp"
+#include "io/folder_lock.hpp"
 
 namespace signet::tasks {
 
@@ -43,7 +43,7 @@ class FlowLedger {
 
   std::filesystem::path folder_;
   std::string settings_;
-  io::Descriptor lock_;
+  io::FolderLock lock_;
 };
 
 }  // namespace signet::tasks

@@ -1,121 +1,131 @@
 #include "tasks/run_folder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
 #include <utility>
 
 #include "io/csv.hpp"
 #include "io/file.hpp"
-#include "tasks/version.hpp"
 
 namespace signet::tasks {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
 
-// Says whether the folder is new.
-bool create(const fs::path& folder) {
-  std::error_code error;
-  const bool is_new = fs::create_directories(folder, error);
-  if (error) throw io::FileError(folder, "cannot be made: " + error.message());
-  return is_new;
+constexpr const char* kFingerprints = "fingerprints.csv";
+
+fs::path numbered_folder(std::string_view name, int number) { return fmt::format("runs/{}-{}", name, number); }
+
+// Or none.
+fs::path latest_folder(std::string_view name) {
+  int number = 0;
+  while (fs::exists(numbered_folder(name, number + 1))) ++number;
+  return number > 0 ? numbered_folder(name, number) : fs::path();
 }
 
-// 0.001, where the float's own digits would be 0.0010000000474974513.
-double shortest(float value) { return std::stod(fmt::format("{}", value)); }
+// A run that was killed as it began may have left its lock and half a file.
+void check_unused(const fs::path& folder) {
+  const auto is_leftover = [](const fs::path& file) {
+    return file.filename() == io::FolderLock::kFile || io::is_temporary(file);
+  };
+  if (folder.empty() || !fs::exists(folder)) return;
+  if (fs::is_directory(folder) && std::ranges::all_of(fs::directory_iterator(folder), is_leftover)) return;
+  const char* or_resume = fs::exists(folder / RunFolder::kSettings) ? ", or give --resume to continue this one" : "";
+  throw io::FileError(folder,
+                      fmt::format("is in use, and a run never overwrites anything; name a new folder{}", or_resume));
+}
 
-Json settings_of(const TrainingJob& job, const Device& device, const io::DataSet& data, const std::string& split) {
-  const TrainingRecipe& recipe = job.architecture.training;
-  const Augmentation& augmentation = recipe.augmentation;
-  Json phases;
-  for (const auto& [epochs, rate, freeze] : recipe.phases)
-    phases.push_back({{"epochs", epochs}, {"rate", shortest(rate)}, {"freeze", freeze}});
-  return {{"signet", version()},
-          {"device", device.description()},
-          {"model", job.architecture.name},
-          {"width", job.architecture.settings.width ? Json(*job.architecture.settings.width) : Json()},
-          {"weights", job.weights ? Json(job.weights->path()) : Json()},
-          {"size", {job.architecture.input.width, job.architecture.input.height}},
-          {"data", std::vector<std::string>(job.data.sources.begin(), job.data.sources.end())},
-          {"classes", data.classes},
-          {"signer_pattern", job.data.signer_pattern},
-          {"balance", job.balance},
-          {"split", split},
-          {"seed", job.seed},
-          {"phases", phases},
-          {"batch", recipe.batch},
-          {"accumulate", recipe.accumulate},
-          {"patience", recipe.patience},
-          {"optimizer", kOptimizerNames.at(static_cast<std::size_t>(recipe.optimizer))},
-          {"schedule", kRateScheduleNames.at(static_cast<std::size_t>(recipe.schedule))},
-          {"momentum", shortest(recipe.momentum)},
-          {"weight_decay", shortest(recipe.weight_decay)},
-          {"flip", augmentation.flip},
-          {"rotation", shortest(augmentation.rotation)},
-          {"zoom", shortest(augmentation.zoom)},
-          {"shift", shortest(augmentation.shift)},
-          {"brightness", shortest(augmentation.brightness)},
-          {"colour", shortest(augmentation.colour)},
-          {"noise", shortest(augmentation.noise)},
-          {"notes", data.notes}};
+std::string metrics_csv(const std::vector<EpochMetrics>& epochs) {
+  const Measure measure = epochs.front().measure;
+  std::string text = io::csv_row({"epoch", "train_loss", "train_accuracy", "val_loss",
+                                  fmt::format("val_{}", name_of(measure)), "rate", "seconds", "waiting_seconds"});
+  const auto cell = [](double value) { return fmt::format("{:.6g}", value); };
+  for (const EpochMetrics& epoch : epochs) {
+    text += io::csv_row({std::to_string(epoch.epoch), cell(epoch.train_loss),
+                         measure == Measure::kAccuracy ? cell(epoch.train_accuracy) : "", cell(epoch.val_loss),
+                         cell(epoch.val_score), cell(epoch.rate), cell(epoch.seconds), cell(epoch.waiting_seconds)});
+  }
+  return text;
 }
 
 }  // namespace
 
-void check_unused(const fs::path& asked) {
-  if (!asked.empty() && fs::exists(asked) && !(fs::is_directory(asked) && fs::is_empty(asked))) {
-    throw io::FileError(asked, "is in use, and a run never overwrites anything; name a new folder");
-  }
-}
-
 fs::path make_folder(const fs::path& asked, std::string_view name) {
   if (!asked.empty()) {
     check_unused(asked);
-    create(asked);
+    io::make_folders(asked);
     return asked;
   }
+  io::make_folders("runs");
   for (int number = 1;; ++number) {
-    fs::path folder = fmt::format("runs/{}-{}", name, number);
-    if (!fs::exists(folder) && create(folder)) return folder;
+    fs::path folder = numbered_folder(name, number);
+    if (!fs::exists(folder) && io::naming_the_file(folder, [&] { return fs::create_directory(folder); })) return folder;
   }
 }
 
-RunFolder::RunFolder(const TrainingJob& job, const Device& device, const io::DataSet& data, const std::string& split)
-    : metrics_csv_(
-          io::csv_row({"epoch", "train_loss", "train_accuracy", "val_loss", "val_accuracy", "rate", "seconds"})),
-      written_at_(std::chrono::steady_clock::now()) {
-  const fs::path folder = make_folder(job.out, job.architecture.name);
-  result_ = {folder, folder / kLastModel, folder / kBestModel};
-  const Json settings = settings_of(job, device, data, split);
-  io::write_file(folder / "settings.json", settings.dump(2, ' ', false, Json::error_handler_t::replace), "\n");
-  io::write_split_csv(folder / kSplit, data);
+RunFolder::RunFolder(const TrainingJob& job)
+    : job_(job), path_(job.resume && job.out.empty() ? latest_folder(job.architecture.name) : job.out) {
+  if (job.resume && !path_.empty() && fs::exists(path_ / kSettings)) {
+    lock_.emplace(path_);
+  } else {
+    check_unused(path_);
+  }
 }
 
-void RunFolder::add_epoch(const EpochMetrics& metrics, const Model& model) {
-  unwritten_last_ = std::make_shared<const weights::ModelSnapshot>(model);
-  result_.last = metrics;
-  const auto merit = [](const EpochMetrics& epoch) { return std::pair(epoch.val_accuracy, -epoch.val_loss); };
-  if (result_.best.epoch == 0 || merit(metrics) > merit(result_.best)) {
-    result_.best = metrics;
-    unwritten_best_ = unwritten_last_;
+Checkpoint RunFolder::open(Lessons& lessons, const std::vector<Fingerprint>& fingerprints, Observer& observer) {
+  const std::string settings = settings_json(job_, lessons.syllabus(), lessons.model());
+  if (lock_) {
+    check_same_run(settings, fingerprints, observer);
+  } else {
+    path_ = make_folder(path_, job_.architecture.name);
+    lock_.emplace(path_);
+    check_unused(path_);  // another run may have come and gone while this one read its data
+    io::write_file(path_ / kSettings, settings);
   }
-  std::vector cells{std::to_string(metrics.epoch)};
-  for (const double value : {metrics.train_loss, metrics.train_accuracy, metrics.val_loss, metrics.val_accuracy,
-                             metrics.rate, metrics.seconds}) {
-    cells.push_back(fmt::format("{:.6g}", value));
+  for (const fs::path& file : fs::directory_iterator(path_)) {
+    if (io::is_temporary(file)) fs::remove(file);
   }
-  metrics_csv_ += io::csv_row(cells);
-  if (std::chrono::steady_clock::now() - written_at_ > std::chrono::seconds(2)) write();
+  // These two hold paths, and the data may have moved.
+  io::write_split_csv(path_ / kSplit, lessons.syllabus().set);
+  write_fingerprints(path_ / kFingerprints, fingerprints);
+  return fs::exists(path_ / kCheckpoint) ? Checkpoint(path_ / kCheckpoint) : Checkpoint();
 }
 
-void RunFolder::write() {
+void RunFolder::check_same_run(const std::string& settings, const std::vector<Fingerprint>& fingerprints,
+                               Observer& observer) const {
+  auto [changes, harmless] = compare_settings(path_ / kSettings, settings);
+  if (fs::exists(path_ / kFingerprints)) {
+    for (const std::string& change : compare_fingerprints(path_ / kFingerprints, fingerprints)) {
+      changes.push_back("data: " + change);
+    }
+  }
+  if (!changes.empty()) {
+    throw io::FileError(path_, fmt::format("cannot be resumed, as this is not the run that it holds:\n  {}\n"
+                                           "To go on in another way, start a new run with --weights {}",
+                                           fmt::join(changes, "\n  "), (path_ / kLastModel).string()));
+  }
+  for (const std::string& change : harmless) observer.note("From here on the run may round differently. " + change);
+}
+
+void RunFolder::add_epoch(const Progress& progress, std::shared_ptr<const weights::ModelSnapshot> model) {
+  epochs_ = progress.epochs;
+  if (progress.best().epoch == epochs_.back().epoch) unwritten_best_ = model;
+  unwritten_last_ = std::move(model);
+}
+
+void RunFolder::write_epochs() {
   if (!unwritten_last_) return;
-  std::exchange(unwritten_last_, nullptr)->write(result_.model_file);
-  if (unwritten_best_) std::exchange(unwritten_best_, nullptr)->write(result_.best_model_file);
-  io::write_file(result_.folder / "metrics.csv", metrics_csv_);
-  written_at_ = std::chrono::steady_clock::now();
+  std::exchange(unwritten_last_, nullptr)->write(path_ / kLastModel);
+  if (unwritten_best_) std::exchange(unwritten_best_, nullptr)->write(path_ / kBestModel);
+  io::write_file(path_ / kMetrics, metrics_csv(epochs_));
+  io::sync_folder(path_);
+}
+
+void RunFolder::write_checkpoint(const Checkpoint& checkpoint) {
+  write_epochs();
+  checkpoint.write(path_ / kCheckpoint);
+  io::sync_folder(path_);
 }
 
 }  // namespace signet::tasks

@@ -1,42 +1,53 @@
 #pragma once
 
-#include <chrono>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "io/data_set.hpp"
-#include "tasks/train.hpp"
+#include "io/folder_lock.hpp"
+#include "tasks/checkpoint.hpp"
+#include "tasks/run_settings.hpp"
 #include "weights/model_file.hpp"
 
 namespace signet::tasks {
 
-// Throws io::FileError if `asked` is given and is anything but an empty folder or a free name.
-void check_unused(const std::filesystem::path& asked);
-// Makes `asked` or, if that is empty, runs/NAME-N with the first free N.
+// Makes `asked`, which must be new or empty, or without it runs/NAME-N with the first free N.
 std::filesystem::path make_folder(const std::filesystem::path& asked, std::string_view name);
 
-// What a training run leaves behind: its settings, split, metrics, and last and best models.
+// What a training run leaves behind: its settings, split, metrics, last and best models, and checkpoint.
 class RunFolder {
  public:
   static constexpr const char* kLastModel = "model.safetensors";
   static constexpr const char* kBestModel = "best.safetensors";
+  static constexpr const char* kCheckpoint = "checkpoint.safetensors";
+  static constexpr const char* kSettings = "settings.json";
   static constexpr const char* kSplit = "split.csv";
+  static constexpr const char* kMetrics = "metrics.csv";
 
-  RunFolder(const TrainingJob& job, const Device& device, const io::DataSet& data, const std::string& split);
+  // Makes nothing yet, but throws io::FileError at once if the job's folder is not its to write.
+  explicit RunFolder(const TrainingJob& job);
 
-  // A GPU can finish an epoch sooner than a disk can store its model, so files are written at most every two
-  // seconds. Call write() after each phase.
-  void add_epoch(const EpochMetrics& metrics, const Model& model);
-  void write();
+  // Starts the folder or, to resume, checks that it holds this very run. Returns its checkpoint, or an empty one.
+  Checkpoint open(Lessons& lessons, const std::vector<Fingerprint>& fingerprints, Observer& observer);
+  const std::filesystem::path& path() const { return path_; }
 
-  const TrainingResult& result() const { return result_; }
+  // Holds the epoch that has just ended until write_epochs().
+  void add_epoch(const Progress& progress, std::shared_ptr<const weights::ModelSnapshot> model);
+  void write_epochs();
+  // Writes the epochs first, so that a checkpoint is never ahead of the models.
+  void write_checkpoint(const Checkpoint& checkpoint);
 
  private:
-  TrainingResult result_;
-  std::string metrics_csv_;
+  void check_same_run(const std::string& settings, const std::vector<Fingerprint>& fingerprints,
+                      Observer& observer) const;
+
+  const TrainingJob& job_;
+  std::filesystem::path path_;
+  std::optional<io::FolderLock> lock_;
+  std::vector<EpochMetrics> epochs_;
   std::shared_ptr<const weights::ModelSnapshot> unwritten_last_, unwritten_best_;
-  std::chrono::steady_clock::time_point written_at_;
 };
 
 }  // namespace signet::tasks

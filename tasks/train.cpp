@@ -4,23 +4,16 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 
 #include "io/file.hpp"
-#include "io/shuffle.hpp"
-#include "tasks/evaluate.hpp"
-#include "tasks/run_folder.hpp"
-#include "tasks/training_data.hpp"
-#include "tasks/training_step.hpp"
+#include "tasks/classifier_lessons.hpp"
+#include "tasks/shares.hpp"
+#include "tasks/trainer.hpp"
 
 namespace signet::tasks {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-constexpr std::uint64_t kShuffleStreams = std::uint64_t{1} << 32;  // clear of those that split the data
-
-double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
 void check_recipe(const TrainingRecipe& recipe) {
   const auto require = [](const char* setting, double value, double least, double below) {
@@ -46,128 +39,53 @@ void check_recipe(const TrainingRecipe& recipe) {
   require("noise", recipe.augmentation.noise, 0, 256);
 }
 
-class Trainer {
- public:
-  Trainer(const TrainingJob& job, TrainingData& data, const Device& device, Observer& observer)
-      : recipe_(job.architecture.training),
-        seed_(job.seed),
-        data_(data),
-        observer_(observer),
-        model_(job.architecture, data.set.classes, job.architecture.input, device, job.seed),
-        predictor_(model_, data.store.photos()),
-        all_photos_(std::ssize(data.train) * recipe_.epochs()) {
-    if (job.weights) {
-      new_layers_ = job.weights->load_body(model_);
-      observer.note(fmt::format("Starting from {}, with new weights for {}", job.weights->path().string(),
-                                fmt::join(new_layers_, ", ")));
-    }
-    // A run that cannot fit in memory stops here, before it has made a folder.
-    const auto largest_batch = [&](const auto& files) {
-      return static_cast<int>(std::min<Index>(recipe_.batch, std::ssize(files)));
-    };
-    predictor_.program(largest_batch(data.val));
-    for (const Phase& phase : recipe_.phases) {
-      freeze(phase.freeze);
-      TrainingStep(model_, recipe_, data.store.photos()).program(largest_batch(data.train));
-    }
+void check_job(const TrainingJob& job) {
+  const TrainingRecipe& recipe = job.architecture.training;
+  check_recipe(recipe);
+  if (const std::string_view frames = job.architecture.frame_network; !frames.empty() && !job.weights) {
+    throw std::invalid_argument(fmt::format(
+        "{0} never trains its {1}, so it needs a trained one: give --weights with a {1} model file. `signet convert "
+        "--list` shows where to get one, and how to convert it",
+        job.architecture.name, frames));
   }
-
-  void run_phase(const Phase& phase, RunFolder& folder) {
-    freeze(phase.freeze);
-    TrainingStep step(model_, recipe_, data_.store.photos());
-    const int epochs_before = folder.result().last.epoch;
-    for (int done = 0; done < phase.epochs; ++done) {
-      const int epoch = epochs_before + done + 1;
-      const EpochMetrics metrics = run_epoch(step, epoch, [&](double share_of_epoch) {
-        return phase.rate * rate_factor(recipe_.schedule, (done + share_of_epoch) / phase.epochs);
-      });
-      folder.add_epoch(metrics, model_);
-      observer_.epoch(metrics, static_cast<int>(all_photos_ / std::ssize(data_.train)));
-
-      const int fruitless = epoch - std::max(folder.result().best.epoch, epochs_before);
-      if (recipe_.patience > 0 && fruitless >= recipe_.patience && done + 1 < phase.epochs) {
-        observer_.note(fmt::format("Stopping early, as epoch {} is still the best", folder.result().best.epoch));
-        all_photos_ -= (phase.epochs - done - 1) * std::ssize(data_.train);
-        return;
-      }
-    }
+  const auto freezes = [](const Phase& phase) { return !phase.freeze.empty(); };
+  if (!job.weights && std::ranges::any_of(recipe.phases, freezes)) {
+    throw std::invalid_argument("layers can be frozen only when starting from weights, as they would stay random");
   }
-
- private:
-  // A batch norm goes with the layer before it. Layers that the starting weights lack are random, and never frozen.
-  void freeze(const std::string& last) {
-    Parameters& parameters = model_.parameters();
-    parameters.unfreeze_all();
-    if (last.empty()) return;
-    const std::span body(parameters.layers().begin(), parameters.layers().end() - 1);
-    if (last != kWholeBody && std::ranges::count(body, last) == 0) {
-      throw std::invalid_argument(
-          fmt::format("cannot freeze up to '{}': give {}, or one of {}", last, kWholeBody, fmt::join(body, ", ")));
-    }
-    bool past_last = false;
-    for (const std::string& layer : body) {
-      const bool is_batch_norm = parameters.named().contains(layer + ".mean");
-      if (past_last && !is_batch_norm) break;
-      if (std::ranges::count(new_layers_, layer) == 0) parameters.freeze(layer);
-      past_last = past_last || layer == last;
-    }
+  if (recipe.batch < job.ranks->count()) {
+    throw std::invalid_argument(fmt::format("the batch is shared by all {} ranks, so it cannot be as small as {}",
+                                            job.ranks->count(), recipe.batch));
   }
+}
 
-  EpochMetrics run_epoch(TrainingStep& step, int epoch, const std::function<float(double)>& rate_at) {
-    const Clock::time_point start = Clock::now();
-    std::vector<int> order = data_.train;
-    io::Random random(seed_, kShuffleStreams + epoch);
-    io::shuffle(order, random);
+TrainingJob with_own_batch(TrainingJob job) {
+  int& batch = job.architecture.training.batch;
+  batch = Share(batch, *job.ranks).count;
+  return job;
+}
 
-    const Index photos = std::ssize(order);
-    Index done = 0;
-    float rate = 0;
-    std::vector<std::int32_t> labels;
-    for_each_batch(order, [&](const PhotoBatch& batch) {
-      observer_.progress("training", photos * (epoch - 1) + done, all_photos_);
-      labels.clear();
-      for (const int file : batch.files) labels.push_back(data_.labels[file]);
-      rate = rate_at(static_cast<double>(done) / photos);
-      step.run(batch.picks, labels, rate);
-      done += std::ssize(labels);
-    });
-    step.apply_accumulated();
-    const auto [loss, correct] = step.take_totals();
-    const Score val = validate();
-    if (!std::isfinite(loss + val.loss())) {
-      throw std::runtime_error(fmt::format(
-          "training diverged in epoch {}, as the loss is no longer finite; try a lower learning rate", epoch));
-    }
-    observer_.progress("training", photos * epoch, all_photos_);
-    return {epoch, loss / photos, correct / photos, val.loss(), val.accuracy(), rate, seconds_since(start)};
-  }
+std::unique_ptr<Lessons> lessons_for(const TrainingJob& job, const Device& device, Observer& observer) {
+  return classifier_lessons(job, device, observer);
+}
 
-  Score validate() {
-    Score score;
-    for_each_batch(data_.val, [&](const PhotoBatch& batch) {
-      const std::vector<Prediction> predictions = predictor_.predict(batch.picks);
-      for (std::size_t i = 0; i < predictions.size(); ++i) score.add(predictions[i], data_.labels[batch.files[i]]);
-    });
-    return score;
-  }
+void introduce(const TrainingJob& job, const Syllabus& syllabus, Observer& observer) {
+  observer.note(fmt::format("{} classes, {} {}s for training and {} for validation, split {}",
+                            syllabus.set.classes.size(), syllabus.train.size(), job.architecture.input.noun(),
+                            syllabus.val.size(), syllabus.split));
+  if (!job.weights) return;
+  const std::string new_ones =
+      syllabus.new_layers.empty() ? "" : fmt::format(", with new weights for {}", fmt::join(syllabus.new_layers, ", "));
+  observer.note("Starting from " + job.weights->path().string() + new_ones);
+}
 
-  // Every photo was readable at the start, but a set that streams can be changed under the run.
-  void for_each_batch(std::span<const int> order, const std::function<void(const PhotoBatch&)>& visit) {
-    data_.store.for_each_batch(order, [&](const PhotoBatch& batch) {
-      if (!batch.problems.empty()) throw std::runtime_error(batch.problems.front().message);
-      visit(batch);
-    });
-  }
-
-  TrainingRecipe recipe_;
-  std::uint64_t seed_;
-  TrainingData& data_;
-  Observer& observer_;
-  Model model_;
-  Predictor predictor_;
-  std::vector<std::string> new_layers_;
-  Index all_photos_;  // that the whole run will train on
-};
+// Each machine reads its own copy of the data, and ranks that disagreed on it would train on nonsense, or hang.
+void check_ranks_agree(Ranks& ranks, const std::vector<Fingerprint>& fingerprints) {
+  std::string own;
+  for (const Fingerprint& fingerprint : fingerprints) own += fingerprint.content + fingerprint.part;
+  std::string first = own;
+  broadcast(ranks, first, 0);
+  if (own != first) throw std::runtime_error(fmt::format("rank {} does not see the same data as rank 0", ranks.rank()));
+}
 
 }  // namespace
 
@@ -179,36 +97,36 @@ void TrainingJob::start_from(const std::filesystem::path& model_file) {
 
 TrainingResult train(const TrainingJob& job, const Device& device, Observer& observer) {
   const Clock::time_point start = Clock::now();
-  check_recipe(job.architecture.training);
-  if (const std::string_view frames = job.architecture.frame_network; !frames.empty() && !job.weights) {
-    throw std::invalid_argument(fmt::format(
-        "{0} never trains its {1}, so it needs a trained one: give --weights with a {1} model file. `signet convert "
-        "--list` shows where to get one, and how to convert it",
-        job.architecture.name, frames));
-  }
-  const auto freezes = [](const Phase& phase) { return !phase.freeze.empty(); };
-  if (!job.weights && std::ranges::any_of(job.architecture.training.phases, freezes)) {
-    throw std::invalid_argument("layers can be frozen only when starting from weights, as they would stay random");
-  }
-  check_unused(job.out);
-  TrainingData data = prepare_data(job, device, observer);
-  observer.note(fmt::format("{} classes, {} photos for training and {} for validation, split {}",
-                            data.set.classes.size(), data.train.size(), data.val.size(), data.split));
-  if (!data.store.holds_all()) observer.note("The photos exceed their share of memory, so each epoch reads them again");
+  check_job(job);
+  Ranks& ranks = *job.ranks;
+  std::optional<RunFolder> folder;
+  if (ranks.rank() == 0) folder.emplace(job);
 
-  Trainer trainer(job, data, device, observer);
-  RunFolder folder(job, device, data.set, data.split);
-  try {
-    for (const Phase& phase : job.architecture.training.phases) {
-      trainer.run_phase(phase, folder);
-      folder.write();
-    }
-  } catch (...) {
-    folder.write();  // the epochs before the failure are not lost
-    throw;
+  // Bad data, or a step that cannot fit in memory, stops the run before it has made a folder.
+  const TrainingJob own_job = with_own_batch(job);
+  const std::unique_ptr<Lessons> lessons = lessons_for(own_job, device, observer);
+  introduce(job, lessons->syllabus(), observer);
+  Trainer trainer(job, *lessons, observer);
+  const std::vector<Fingerprint> fingerprints = fingerprints_of(lessons->syllabus());
+  check_ranks_agree(ranks, fingerprints);
+
+  Checkpoint saved = folder ? folder->open(*lessons, fingerprints, observer) : Checkpoint();
+  saved.broadcast(ranks);
+  if (const Progress& at = saved.progress(); at.samples > 0 || !at.epochs.empty()) {
+    observer.note(at.phase >= std::ssize(job.architecture.training.phases)
+                      ? "This run is already finished"
+                      : fmt::format("Resuming in epoch {}, after {} of its samples", at.epochs.size() + 1, at.samples));
+    trainer.resume_from(std::move(saved));
   }
-  TrainingResult result = folder.result();
-  result.seconds = seconds_since(start);
+  const Progress progress = trainer.run(folder ? &*folder : nullptr);
+
+  TrainingResult result{.last = progress.epochs.at(progress.epochs.size() - 1), .best = progress.best()};
+  if (folder) {
+    result.folder = folder->path();
+    result.model_file = folder->path() / RunFolder::kLastModel;
+    result.best_model_file = folder->path() / RunFolder::kBestModel;
+  }
+  result.seconds = std::chrono::duration<double>(Clock::now() - start).count();
   return result;
 }
 

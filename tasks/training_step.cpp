@@ -3,6 +3,7 @@
 #include <array>
 
 #include "engine/grad.hpp"
+#include "tasks/shares.hpp"
 
 namespace signet::tasks {
 namespace {
@@ -12,13 +13,43 @@ OptimizerSettings settings_of(const TrainingRecipe& recipe) {
   return AdamSettings{.beta1 = recipe.momentum, .weight_decay = recipe.weight_decay};
 }
 
+// What one rank finds in its share of a batch.
+struct Findings {
+  std::vector<Tensor> gradients;
+  Loss loss;
+  std::vector<Update> updates;  // of the random key, and of batch norm's statistics
+};
+
+// Makes them the findings of the whole batch. Statistics are averaged by each rank's `weight` in it.
+void pool(Findings& findings, float weight, const std::shared_ptr<Ranks>& ranks) {
+  std::vector<Tensor*> places{&findings.loss.sum, &findings.loss.correct};
+  for (Tensor& gradient : findings.gradients) places.push_back(&gradient);
+  for (Update& update : findings.updates) {
+    if (update.value.type().element != DType::kFloat32) continue;
+    update.value = update.value * weight;
+    places.push_back(&update.value);
+  }
+  std::vector<Tensor> own;
+  own.reserve(places.size());
+  for (const Tensor* place : places) own.push_back(*place);
+  const std::vector<Tensor> sums = all_reduce(own, ranks);
+  for (std::size_t i = 0; i < places.size(); ++i) *places[i] = sums[i];
+}
+
 }  // namespace
 
-TrainingStep::TrainingStep(Model& model, const TrainingRecipe& recipe, Tensor photos, CompileOptions options)
+Objective classification(Model& model, const Tensor& samples, const Augmentation& augmentation) {
+  return [&model, samples, augmentation](Layers& layers, const Tensor& picks, const Tensor& labels) {
+    const Tensor logits = model.logits(layers, samples, picks, augmentation);
+    return Loss{sum(cross_entropy(logits, labels)), sum(equal(argmax(logits), labels))};
+  };
+}
+
+TrainingStep::TrainingStep(Model& model, const TrainingRecipe& recipe, Objective objective,
+                           std::shared_ptr<Ranks> ranks)
     : model_(model),
-      augmentation_(recipe.augmentation),
-      photos_(std::move(photos)),
-      options_(std::move(options)),
+      objective_(std::move(objective)),
+      ranks_(std::move(ranks)),
       optimizer_(model.parameters().device(), settings_of(recipe), 0),
       loss_total_(model.parameters().device(), TensorType{}),
       correct_total_(model.parameters().device(), TensorType{}),
@@ -30,57 +61,66 @@ TrainingStep::TrainingStep(Model& model, const TrainingRecipe& recipe, Tensor ph
 }
 
 Program TrainingStep::build(int batch) {
-  const Tensor picks = Tensor::input({batch}, DType::kInt32);
-  const Tensor labels = Tensor::input({batch}, DType::kInt32);
-  Layers layers(model_.parameters(), Mode::kTraining);
-  const Tensor logits = model_.logits(layers, photos_, picks, augmentation_);
-  const Tensor loss = sum(cross_entropy(logits, labels));
+  const Share share(batch, *ranks_);
+  const Tensor picks = Tensor::input({std::max(share.count, 1)}, DType::kInt32);
+  const Tensor targets = Tensor::input(picks.shape(), DType::kInt32);
+  Layers layers(model_.parameters(), Mode::kTraining, share.first);
+  Loss loss = objective_(layers, picks, targets);
+  if (!loss.correct) loss.correct = 0.0F;
+  if (share.count == 0) loss = {loss.sum * 0.0F, loss.correct * 0.0F};
 
   const std::vector<Variable> weights = model_.parameters().trainable();
-  std::vector<Update> updates;
-  if (apply_) {
-    for (const Tensor& gradient : grad(loss, weights)) {
-      const Variable& total = gradient_sums_.at(updates.size());
-      updates.push_back({total, total + gradient});
-    }
-  } else {
-    updates = optimizer_.minimize(loss / static_cast<float>(batch), weights);
+  Findings findings{grad(apply_ ? loss.sum : loss.sum / static_cast<float>(batch), weights), loss, layers.updates()};
+  if (ranks_->count() > 1) pool(findings, static_cast<float>(share.count) / static_cast<float>(batch), ranks_);
+
+  std::vector<Update> updates = apply_ ? std::vector<Update>() : optimizer_.step(weights, findings.gradients);
+  for (std::size_t i = 0; i < gradient_sums_.size(); ++i) {
+    updates.push_back({gradient_sums_[i], gradient_sums_[i] + findings.gradients[i]});
   }
-  updates.push_back({loss_total_, loss_total_ + loss});
-  updates.push_back({correct_total_, correct_total_ + sum(equal(argmax(logits), labels))});
-  for (const Update& update : layers.updates()) updates.push_back(update);
-  return compile({picks, labels}, {}, updates, options_);
+  updates.push_back({loss_total_, loss_total_ + findings.loss.sum});
+  updates.push_back({correct_total_, correct_total_ + findings.loss.correct});
+  updates.insert(updates.end(), findings.updates.begin(), findings.updates.end());
+  return compile({picks, targets}, {}, updates);
 }
 
-// Dividing by photos rather than by batches gives a short last batch its true weight.
+// Dividing by samples rather than by batches gives a short last batch its true weight.
 Program TrainingStep::build_apply() {
-  const Tensor photos = Tensor::input({});
+  const Tensor samples = Tensor::input({});
   std::vector<Tensor> means;
   means.reserve(gradient_sums_.size());
-  for (const Variable& total : gradient_sums_) means.push_back(total / photos);
+  for (const Variable& total : gradient_sums_) means.push_back(total / samples);
   std::vector<Update> updates = optimizer_.step(model_.parameters().trainable(), means);
   for (const Variable& total : gradient_sums_) updates.push_back({total, full(total.shape(), 0)});
-  return compile({photos}, {}, updates, options_);
+  return compile({samples}, {}, updates);
 }
 
-void TrainingStep::run(std::span<const std::int32_t> picks, std::span<const std::int32_t> labels, float rate) {
+void TrainingStep::run(std::span<const std::int32_t> picks, std::span<const std::int32_t> targets, float rate,
+                       std::optional<int> batch) {
+  const int samples = batch.value_or(static_cast<int>(picks.size()));
   optimizer_.set_rate(rate);
-  program(static_cast<int>(picks.size())).run({picks, labels});
+  program(samples).run({picks, targets});
   if (!apply_) return;
-  photos_summed_ += static_cast<int>(picks.size());
+  samples_summed_ += samples;
   if (++batches_summed_ == accumulate_) apply_accumulated();
 }
 
 void TrainingStep::apply_accumulated() {
-  if (batches_summed_ > 0) apply_->run({std::array{static_cast<float>(photos_summed_)}});
-  batches_summed_ = photos_summed_ = 0;
+  if (batches_summed_ > 0) apply_->run({std::array{static_cast<float>(samples_summed_)}});
+  batches_summed_ = samples_summed_ = 0;
 }
 
 TrainingStep::Totals TrainingStep::take_totals() {
-  const Totals totals{loss_total_.item(), correct_total_.item()};
+  const Totals taken = totals();
   loss_total_.assign(std::array{0.0F});
   correct_total_.assign(std::array{0.0F});
-  return totals;
+  return taken;
+}
+
+std::map<std::string, Variable> TrainingStep::state() const {
+  std::map<std::string, Variable> named = optimizer_.state(model_.parameters().named());
+  named["loss_total"] = loss_total_;
+  named["correct_total"] = correct_total_;
+  return named;
 }
 
 }  // namespace signet::tasks

@@ -16,10 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 using io::FileError;
 
-bool is_finite(const std::vector<float>& values) {
-  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
-}
-
 WeightValues values_of(const Model& model) {
   WeightValues values;
   for (const auto& [name, parameter] : model.parameters().named()) values[name] = parameter.values();
@@ -49,11 +45,15 @@ void check_type(const fs::path& path, const NamedTensor& tensor, const Variable&
 
 }  // namespace
 
+void require_finite(const std::string& name, std::span<const float> values) {
+  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) throw NotFinite(name);
+}
+
 ModelSnapshot::ModelSnapshot(const Model& model) : ModelSnapshot(model, values_of(model)) {}
 
 ModelSnapshot::ModelSnapshot(const Model& model, WeightValues values) : metadata_(describe(model)) {
   for (auto& [name, elements] : values) {
-    if (!is_finite(elements)) throw std::runtime_error(name + " holds values that are not finite");
+    require_finite(name, elements);
     weights_[name] = {model.parameters().named().at(name).shape(), std::move(elements)};
   }
 }
@@ -94,7 +94,7 @@ void ModelFile::assign(const std::string& name, const Variable& parameter) const
   check_type(path_, tensor, parameter);
   std::vector<float> values(parameter.count());
   std::memcpy(values.data(), tensor.bytes.data(), tensor.bytes.size());
-  if (!is_finite(values)) throw FileError(path_, name + " holds values that are not finite");
+  io::naming_the_file(path_, [&] { require_finite(name, values); });
   parameter.assign(values);
 }
 

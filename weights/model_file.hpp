@@ -2,8 +2,11 @@
 // specification.
 #pragma once
 
+#include <cstring>
 #include <filesystem>
 #include <map>
+#include <span>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -14,10 +17,22 @@ namespace signet::weights {
 // The elements of a model's tensors, by name.
 using WeightValues = std::map<std::string, std::vector<float>>;
 
+class NotFinite : public std::runtime_error {
+ public:
+  explicit NotFinite(const std::string& culprit) : std::runtime_error(culprit + kCause) {}
+
+  std::string culprit() const { return {what(), std::strlen(what()) - std::strlen(kCause)}; }
+
+ private:
+  static constexpr const char* kCause = " holds values that are not finite";
+};
+
+void require_finite(const std::string& name, std::span<const float> values);
+
 // A model as it was at one moment, copied off its device.
 class ModelSnapshot {
  public:
-  // Throws if a weight is not a finite number, so that no such model is ever saved.
+  // Throws NotFinite if a weight is not a finite number, so that no such model is ever saved.
   explicit ModelSnapshot(const Model& model);
   // With these weights in place of the model's own.
   ModelSnapshot(const Model& model, WeightValues values);

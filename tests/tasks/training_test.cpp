@@ -115,7 +115,7 @@ TEST(RunFolder, HoldsSettingsSplitMetricsAndTheBestModel) {
   ASSERT_EQ(rows.size(), 6);
   EXPECT_NEAR(std::stod(rows.back().cells[1]), result.last.val_loss, 1e-5);
   EXPECT_LT(result.last.rate, 1e-4);
-  for (const tasks::EpochMetrics& epoch : run.listener.epochs) EXPECT_LE(epoch.val_accuracy, result.best.val_accuracy);
+  for (const tasks::EpochMetrics& epoch : run.listener.epochs) EXPECT_LE(epoch.val_score, result.best.val_score);
   EXPECT_NEAR(run.evaluate(result.best_model_file, {{result.folder / "split.csv"}}).overall.loss(),
               result.best.val_loss, 1e-6);
 }

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace signet::io {
+
+// Tells files apart by their bytes alone, so it outlives a copy or a rename.
+struct ContentHash {
+  std::uint64_t low = 0, high = 0;
+
+  std::string text() const;
+  friend auto operator<=>(const ContentHash&, const ContentHash&) = default;
+};
+
+// Of a file, or of the files under a folder in their order, and then of `extra`. No bytes at all give ContentHash{}.
+// Throws FileError.
+ContentHash hash_content(const std::filesystem::path& file_or_folder, std::string_view extra = {});
+
+}  // namespace signet::io

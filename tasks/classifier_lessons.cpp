@@ -1,0 +1,75 @@
+#include "tasks/classifier_lessons.hpp"
+
+#include <fmt/core.h>
+
+#include "tasks/evaluate.hpp"
+#include "tasks/training_data.hpp"
+
+namespace signet::tasks {
+namespace {
+
+// Samples are known by their positions in the store. An answer is the log probability of each class.
+class ClassifierLessons final : public Lessons {
+ public:
+  ClassifierLessons(const TrainingJob& job, const Device& device, Observer& observer)
+      : data_(prepare_data(job, device, observer)),
+        syllabus_{.set = data_.set, .split = data_.split, .train = data_.train, .val = data_.val},
+        model_(job.architecture, data_.set.classes, job.architecture.input, device, job.seed),
+        predictor_(model_, data_.store.photos()) {
+    for (const io::Sample& sample : data_.set.samples) syllabus_.answers.push_back(data_.set.classes[sample.label]);
+    if (job.weights) syllabus_.new_layers = job.weights->load_body(model_);
+    if (!data_.store.holds_all()) {
+      observer.note("The photos exceed their share of memory, so each epoch reads them again");
+    }
+  }
+
+  const Syllabus& syllabus() const override { return syllabus_; }
+  Model& model() override { return model_; }
+
+  Objective objective() override {
+    return classification(model_, data_.store.photos(), model_.architecture().training.augmentation);
+  }
+
+  // Every photo was readable at the start, but a set that streams can be changed under the run.
+  void for_each_batch(std::span<const int> order, const std::function<void(const Batch&)>& visit) override {
+    std::vector<std::int32_t> labels;
+    data_.store.for_each_batch(order, [&](const PhotoBatch& batch) {
+      if (!batch.problems.empty()) throw std::runtime_error(batch.problems.front().message);
+      labels.clear();
+      for (const int file : batch.files) labels.push_back(data_.labels[file]);
+      visit({batch.picks, labels});
+    });
+  }
+
+  void plan_answering(int batch) override { predictor_.program(batch); }
+
+  std::vector<Answer> answer(std::span<const int> samples) override {
+    std::vector<Answer> answers;
+    for_each_batch(samples, [&](const Batch& batch) {
+      for (Prediction& prediction : predictor_.predict(batch.picks)) {
+        answers.push_back(std::move(prediction.log_probabilities));
+      }
+    });
+    return answers;
+  }
+
+  Marks mark(std::span<const Answer> answers) override {
+    Score score;
+    for (std::size_t i = 0; i < answers.size(); ++i) score.add({answers[i]}, data_.labels[data_.val[i]]);
+    return {score.loss(), score.accuracy()};
+  }
+
+ private:
+  TrainingData data_;
+  Syllabus syllabus_;
+  Model model_;
+  Predictor predictor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Lessons> classifier_lessons(const TrainingJob& job, const Device& device, Observer& observer) {
+  return std::make_unique<ClassifierLessons>(job, device, observer);
+}
+
+}  // namespace signet::tasks

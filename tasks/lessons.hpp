@@ -1,0 +1,61 @@
+// What the training loop needs to know of one kind of model and its data. The loop itself, in trainer.hpp, brings the
+// phases, checkpoints and ranks.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "io/data_set.hpp"
+#include "tasks/observer.hpp"
+#include "tasks/training_step.hpp"
+
+namespace signet::tasks {
+
+// The samples of a run, read, balanced and split.
+struct Syllabus {
+  io::DataSet set;
+  // For each of the set's samples, what is to be learned of it, in any text that changes when that does.
+  std::vector<std::string> answers;
+  std::string split;            // how, in a few words
+  std::vector<int> train, val;  // by whatever numbers the Lessons know them
+  Measure measure = Measure::kAccuracy;
+  std::vector<std::string> new_layers;  // those that the starting weights lack
+};
+
+struct Batch {
+  std::span<const std::int32_t> picks;    // where its samples now are on the device
+  std::span<const std::int32_t> targets;  // a number for each, such as its class, which the Objective is given
+};
+
+// What a model makes of one validation sample, as numbers that can be sent between ranks.
+using Answer = std::vector<float>;
+
+struct Marks {
+  double loss = 0;   // the mean for a sample
+  double score = 0;  // by the syllabus's measure
+};
+
+// Every rank makes the same Lessons, for a job whose batch is the most that one rank takes.
+class Lessons {
+ public:
+  virtual ~Lessons() = default;
+
+  virtual const Syllabus& syllabus() const = 0;
+  // With its first weights.
+  virtual Model& model() = 0;
+  virtual Objective objective() = 0;
+
+  // Visits these samples in this order. Only the last batch may be smaller.
+  virtual void for_each_batch(std::span<const int> order, const std::function<void(const Batch&)>& visit) = 0;
+
+  // Compiles what answer() runs, so that it throws OutOfMemory before training if it would after.
+  virtual void plan_answering(int batch) = 0;
+  virtual std::vector<Answer> answer(std::span<const int> samples) = 0;
+  // Takes the answers to all of `val`, in order. The model is saved as this leaves it, so it may calibrate it.
+  virtual Marks mark(std::span<const Answer> answers) = 0;
+};
+
+}  // namespace signet::tasks

@@ -1,0 +1,35 @@
+// What a run was started with, so that it can be repeated, and is resumed only with the same.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "tasks/lessons.hpp"
+#include "tasks/train.hpp"
+
+namespace signet::tasks {
+
+// The text of settings.json.
+std::string settings_json(const TrainingJob& job, const Syllabus& syllabus, const Model& model);
+
+// Each is a line such as "batch: was 32, is 16".
+struct Differences {
+  std::vector<std::string> of_substance;  // these would make it another run
+  std::vector<std::string> of_rounding;   // another device, number of ranks or version
+};
+
+Differences compare_settings(const std::filesystem::path& saved, const std::string& now);
+
+// A sample by its bytes and its answer, and not by its path, so that the data may move.
+struct Fingerprint {
+  std::string path, content, part;
+};
+
+// Of the samples that are trained or validated on, in order.
+std::vector<Fingerprint> fingerprints_of(const Syllabus& syllabus);
+void write_fingerprints(const std::filesystem::path& path, const std::vector<Fingerprint>& fingerprints);
+// A line for each kind of change.
+std::vector<std::string> compare_fingerprints(const std::filesystem::path& saved, const std::vector<Fingerprint>& now);
+
+}  // namespace signet::tasks
