@@ -7,3 +7,5 @@ endforeach()
 
 add_test(NAME example-custom_model COMMAND example-custom_model)
 set_tests_properties(example-custom_model PROPERTIES PASS_REGULAR_EXPRESSION "step 600: loss 0.000")
+
+add_subdirectory(ladder)

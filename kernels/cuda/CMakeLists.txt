@@ -1,10 +1,8 @@
 add_library(signet_gpu STATIC)
 target_link_libraries(signet_gpu PUBLIC signet_kernels PRIVATE CUDA::cudart_static)
 
-# Compiles the kernels of one folder for these architectures. The driver compiles the PTX of a "virtual" one for
-# any later card.
-function(signet_cuda_tier folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cu)
+# Compiles a list of files for these architectures. The driver compiles the PTX of a "virtual" one for any later card.
+function(signet_cuda_architectures sources)
   set(flags --expt-relaxed-constexpr -Xptxas=-warn-spills,-warn-lmem-usage
             -Xcompiler=-Wall,-Wextra,-Wno-psabi,-Wno-missing-field-initializers,-Wno-unknown-pragmas)
   if(SIGNET_WERROR)
@@ -17,8 +15,13 @@ function(signet_cuda_tier folder)
       list(APPEND flags -gencode=arch=compute_${architecture},code=sm_${architecture})
     endif()
   endforeach()
-  target_sources(signet_gpu PRIVATE ${sources})
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${flags}")
+endfunction()
+
+function(signet_cuda_tier folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cu)
+  target_sources(signet_gpu PRIVATE ${sources})
+  signet_cuda_architectures("${sources}" ${ARGN})
 endfunction()
 
 signet_cuda_tier(plain 75 80 90 90-virtual)
