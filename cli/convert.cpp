@@ -76,7 +76,8 @@ void add_convert(CLI::App& program) {
   CLI::App& verb = *program.add_subcommand("convert", "Import weights from PyTorch, timm, Keras or Darknet");
   CLI::Option* file = verb.add_option("FILE", flags->file, "A .safetensors, .pt, .pth, .h5, .keras or .weights file");
   verb.add_option("--as", flags->job.model,
-                  "vgg16, mobilenet, i3d, pytorch-i3d, wlasl or sequential; a Keras Sequential model needs none");
+                  "NET.cfg, yolo-face, vgg16, mobilenet, i3d, pytorch-i3d, wlasl or sequential; a Keras Sequential "
+                  "model needs none");
   verb.add_option("--labels", flags->labels, "The names of the classes, one on each line");
   verb.add_option("--out", flags->out, "The .safetensors file to write");
   add_size_flag(verb, flags->job.size);

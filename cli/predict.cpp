@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "cli/detections.hpp"
 #include "cli/verbs.hpp"
 #include "io/npy.hpp"
 #include "weights/model_file.hpp"
@@ -14,6 +15,7 @@ namespace {
 struct PredictFlags {
   std::string model_file, features, probabilities;
   std::vector<std::string> inputs;
+  Suppression suppression;
   ComputeFlags compute;
 };
 
@@ -60,6 +62,13 @@ void run(const PredictFlags& flags) {
   Model model = weights::load_model(flags.model_file, flags.compute.open());
   const std::vector<std::filesystem::path> inputs(flags.inputs.begin(), flags.inputs.end());
   const std::vector<std::filesystem::path> files = io::list_photos(inputs);
+  if (model.architecture().is_detector()) {
+    if (!flags.features.empty() || !flags.probabilities.empty()) {
+      throw std::invalid_argument("a detector gives boxes, and has no --features or --probabilities");
+    }
+    if (!print_boxes(model, files, flags.suppression, flags.compute.json)) throw CLI::RuntimeError();
+    return;
+  }
   RowFile features(flags.features);
   RowFile probabilities(flags.probabilities);
   bool failed = false;
@@ -91,6 +100,9 @@ void add_predict(CLI::App& program) {
       ->check(check_npy);
   verb.add_option("--probabilities", flags->probabilities, "Also write every class's probability to this .npy file")
       ->check(check_npy);
+  verb.add_option("--threshold", flags->suppression.threshold, "The confidence that a detector's boxes must pass")
+      ->check(CLI::Range(0.0, 1.0))
+      ->capture_default_str();
   flags->compute.add_to(verb);
   verb.callback([flags] { run(*flags); });
 }

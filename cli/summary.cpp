@@ -4,6 +4,7 @@
 
 #include "cli/verbs.hpp"
 #include "models/model.hpp"
+#include "weights/darknet_cfg.hpp"
 
 namespace signet::cli {
 namespace {
@@ -18,7 +19,7 @@ struct SummaryFlags {
 std::string grouped(double number) { return fmt::to_string(fmt::group_digits(static_cast<Index>(number))); }
 
 void run(const SummaryFlags& flags) {
-  Architecture architecture = architecture_named(flags.model);
+  Architecture architecture = weights::find_architecture(flags.model);
   flags.network.apply_to(architecture);
   const Model model(architecture, numbered_classes(flags.classes.value_or(architecture.published_classes)),
                     architecture.input, Device::open("cpu"));
@@ -46,7 +47,7 @@ void add_summary(CLI::App& program) {
   const auto flags = std::make_shared<SummaryFlags>();
   CLI::App& verb = *program.add_subcommand(
       "summary", "List a model's layers, with their shapes, parameters and FLOPs for one photo");
-  verb.add_option("MODEL", flags->model, "The network, such as asl-cnn")->required();
+  verb.add_option("MODEL", flags->model, "The network, such as asl-cnn, or a Darknet .cfg")->required();
   verb.add_option("--class-count", flags->classes, "By default as published")->check(CLI::Range(1, 1'000'000));
   flags->network.add_to(verb);
   add_json_flag(verb, flags->json);

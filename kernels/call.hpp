@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "kernels/all_reduce.hpp"
+#include "kernels/boxes.hpp"
 #include "kernels/columns.hpp"
 #include "kernels/convolution.hpp"
 #include "kernels/items.hpp"
@@ -11,7 +12,7 @@
 namespace signet::kernels {
 
 // Everything that a device can be asked to do.
-using Call = std::variant<ItemCall, ColumnCall, Reduce, ConvForward, ConvDataGradient, ConvWeightGradient, OpticalFlow,
-                          AllReduce>;
+using Call = std::variant<ItemCall, ColumnCall, BoxCall, Reduce, ConvForward, ConvDataGradient, ConvWeightGradient,
+                          OpticalFlow, AllReduce>;
 
 }  // namespace signet::kernels

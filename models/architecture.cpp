@@ -21,7 +21,8 @@ TrainingRecipe cautious_fine_tuning() {
 }
 
 std::span<const Architecture> architectures() {
-  static const std::array all{asl_cnn(), vgg16(), mobilenet(), i3d(), mobilenet_lstm(), sequential()};
+  static const std::array all{asl_cnn(),        vgg16(),     mobilenet(), i3d(),
+                              mobilenet_lstm(), yolo_face(), darknet(),   sequential()};
   return all;
 }
 

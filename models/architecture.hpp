@@ -11,6 +11,7 @@
 
 #include "layers/layers.hpp"
 #include "layers/rate_schedule.hpp"
+#include "models/darknet.hpp"
 #include "models/input_recipe.hpp"
 #include "models/sequential.hpp"
 
@@ -38,6 +39,9 @@ struct TrainingRecipe {
   float momentum = 0.9F;  // for Adam, beta1
   float weight_decay = 0;
   Augmentation augmentation;
+  // The rest is for detectors.
+  LossWeights loss_weights{.classes = 2, .box = 1, .object = 0.5F, .no_object = 0.5F};
+  bool fit_anchors = false;  // to the training boxes, where the heads are new
 
   int epochs() const;
 };
@@ -52,6 +56,7 @@ struct NetworkSettings {
   // Where the ports of I3D depart from the published network.
   bool scaled_batch_norm = false;  // batch norm has a scale besides its shift
   bool max_over_time = false;      // the body gives features for each step, and a class's largest logit counts
+  Darknet darknet;
 };
 
 // A classifier is a body, which makes features of a sample, and a head: one dense layer with a logit for each class.
@@ -71,6 +76,9 @@ struct Architecture {
   std::string head;  // the name of the layer that transfer learning replaces
   // The body's dense layers that weights published with "no top" lack, as they lack the head.
   std::vector<std::string> top;
+
+  // A detector has YOLO heads in place of a body and a head.
+  bool is_detector() const { return !settings.darknet.layers.empty(); }
 };
 
 std::span<const Architecture> architectures();
@@ -90,5 +98,8 @@ Architecture i3d();
 Architecture mobilenet_lstm();
 // It has no layers until a converted model gives it some.
 Architecture sequential();
+Architecture yolo_face();
+// It has no layers until a .cfg gives it some.
+Architecture darknet();
 
 }  // namespace signet

@@ -46,6 +46,7 @@ void validate(const InputRecipe& input) {
         fmt::format("an input of {}x{} is outside 1 to {} pixels a side", input.width, input.height, kMaxInputSide));
   }
   if (input.crop) require("a crop", *input.crop, 0.5, 1);
+  if (input.letterbox && (input.crop || input.clip)) throw ShapeError("a letterbox is only for whole photos");
   if (!input.clip) return;
   validate_clip(*input.clip);
   if (input.clip->frames_taken() * input.photo_bytes() > INT_MAX) {

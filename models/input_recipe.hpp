@@ -46,6 +46,7 @@ struct InputRecipe {
   std::optional<double> crop;
   Colours colours;                 // of RGB; flow has none
   std::optional<ClipRecipe> clip;  // without it, the samples are photos
+  bool letterbox = false;          // for detectors: not stretched, but kept in shape between grey bars
 
   bool is_flow() const { return clip && clip->stream == Stream::kFlow; }
   // What the photo's short side is resized to before the crop, or 0 for a stretch.

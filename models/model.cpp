@@ -20,8 +20,12 @@ Model::Model(const Architecture& architecture, std::vector<std::string> classes,
       frame_features(unlisted, x);
       parameters_.freeze_for_good();
     }
-    const Tensor found = features(layers, x);
-    if (!classes_.empty()) head(layers, found);
+    if (architecture.is_detector()) {
+      if (!classes_.empty()) architecture_.settings.darknet.set_classes(static_cast<int>(classes_.size()));
+      yolo_heads(layers, x);
+    } else if (const Tensor found = features(layers, x); !classes_.empty()) {
+      head(layers, found);
+    }
   } catch (const ShapeError& error) {
     throw ShapeError(fmt::format("{} cannot take {}: {}", architecture.name, to_string(input), error.what()));
   }
@@ -63,6 +67,15 @@ Tensor Model::features_of(Layers& layers, const Tensor& samples, const Tensor& p
 Tensor Model::logits(Layers& layers, const Tensor& samples, const Tensor& picks,
                      const Augmentation& augmentation) const {
   return head(layers, features_of(layers, samples, picks, augmentation));
+}
+
+std::vector<YoloHead> Model::yolo_heads(Layers& layers, const Tensor& prepared) const {
+  return darknet_heads(layers, prepared, architecture_.settings.darknet);
+}
+
+BoxLists Model::boxes(const std::vector<YoloHead>& heads, Suppression rule) const {
+  rule.distance_power = architecture_.settings.darknet.distance_power;
+  return suppress(decode_boxes(heads), rule);
 }
 
 std::vector<std::string> numbered_classes(int count) {

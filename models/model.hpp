@@ -8,7 +8,7 @@
 
 namespace signet {
 
-// All that it takes to classify a photo or a clip, which is what a model file holds.
+// All that it takes to classify a photo or a clip, or to find objects, which is what a model file holds.
 class Model {
  public:
   // The weights are random, by `seed`, until they are assigned or trained. With no classes there is no head.
@@ -39,6 +39,10 @@ class Model {
   // That, and then the head.
   Tensor logits(Layers& layers, const Tensor& samples, const Tensor& picks,
                 const Augmentation& augmentation = {}) const;
+
+  // For a detector, these two take the place of features() and head().
+  std::vector<YoloHead> yolo_heads(Layers& layers, const Tensor& prepared) const;
+  BoxLists boxes(const std::vector<YoloHead>& heads, Suppression rule) const;
 
   // Says how long the clips were that it learned from.
   void set_clip_seconds(double seconds) { input_.clip.value().seconds = seconds; }

@@ -6,6 +6,8 @@
 #include <cmath>
 
 #include "io/file.hpp"
+#include "weights/convert_darknet.hpp"
+#include "weights/darknet_cfg.hpp"
 #include "weights/keras_sequential.hpp"
 #include "weights/labels.hpp"
 #include "weights/match.hpp"
@@ -15,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kModels[] = {"vgg16", "mobilenet", kAnyI3d, kPytorchI3d, kWlasl, "sequential"};
+constexpr std::string_view kModels[] = {"vgg16", "mobilenet", kAnyI3d, kPytorchI3d, kWlasl, "yolo-face", "sequential"};
 
 // torchvision numbers the layers of VGG16, ReLUs and pools included. timm renames the dense ones.
 std::map<std::string, std::string> vgg16_torch_names(const TensorFile& file, const Model& model) {
@@ -199,13 +201,14 @@ void write_plain(const TensorFile& file, const ConversionJob& job, Conversion& r
   for (const NamedTensor& tensor : file.tensors) result.loaded.push_back({tensor.name, tensor.name, tensor.shape});
   if (file.origin == Origin::kDarknet) {
     result.notes.emplace_back(
-        "A Darknet file does not state its length, so it may be cut off. Only its .cfg says how many values it needs");
+        "A Darknet file does not state its length, so it may be cut off. For a model, give its .cfg as --as");
   }
 }
 
 void check_job(const ConversionJob& job) {
-  if (!job.model.empty() && std::ranges::count(kModels, job.model) == 0) {
-    throw std::invalid_argument(fmt::format("weights convert as {}, not '{}'", fmt::join(kModels, ", "), job.model));
+  if (!job.model.empty() && !names_a_cfg(job.model) && std::ranges::count(kModels, job.model) == 0) {
+    throw std::invalid_argument(
+        fmt::format("weights convert as {} or a .cfg, not '{}'", fmt::join(kModels, ", "), job.model));
   }
   if (const auto range = job.input_range;
       range && !(range->front() < range->back() && std::isfinite(range->back() - range->front()))) {
@@ -229,6 +232,10 @@ Conversion convert(const ConversionJob& job) {
   const TensorFile file = read_tensors(job.file);
   Conversion result{.skipped = file.skipped};
   io::naming_the_file(job.file, [&] {
+    if (job.model == "yolo-face" || names_a_cfg(job.model)) {
+      result.input = in_words(convert_darknet(file, job, result));
+      return;
+    }
     if (job.model == "vgg16") return write_model(file, match_vgg16(file), job, result);
     if (job.model == "mobilenet") return write_model(file, match_mobilenet(file), job, result);
     if (job.model == kAnyI3d || job.model == kPytorchI3d || job.model == kWlasl) {

@@ -12,6 +12,7 @@ using nlohmann::json;
 
 constexpr const char* kStretch = "stretch-bilinear";
 constexpr const char* kCentreCrop = "centre-crop-bilinear";
+constexpr const char* kLetterbox = "letterbox-bilinear";
 constexpr std::array kChannelsNames{"rgb", "bgr", "grey"};
 
 // The one list of the flow stream's settings, for writing and for reading. A preset is written out in full, so that a
@@ -60,6 +61,7 @@ std::string describe(const InputRecipe& input) {
               {"channels", kChannelsNames.at(static_cast<std::size_t>(colours.channels))},
               {"scale", std::vector(colours.scale, colours.scale + colours.count())},
               {"offset", std::vector(colours.offset, colours.offset + colours.count())}};
+  if (input.letterbox) recipe["resize"] = kLetterbox;
   if (input.crop) recipe["crop"] = *input.crop;
   if (input.clip) recipe["clip"] = write_clip(*input.clip);
   return recipe.dump();
@@ -68,7 +70,9 @@ std::string describe(const InputRecipe& input) {
 InputRecipe read_input_recipe(const std::string& text) {
   const json recipe = json::parse(text);
   InputRecipe input{recipe.at("width"), recipe.at("height")};
-  if (named<bool>(std::array{kStretch, kCentreCrop}, recipe.at("resize"))) input.crop = recipe.at("crop");
+  const int resize = named<int>(std::array{kStretch, kCentreCrop, kLetterbox}, recipe.at("resize"));
+  if (resize == 1) input.crop = recipe.at("crop");
+  input.letterbox = resize == 2;
   Colours& colours = input.colours;
   colours.channels = named<Channels>(kChannelsNames, recipe.at("channels"));
   for (int c = 0; c < colours.count(); ++c) {

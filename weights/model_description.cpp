@@ -6,6 +6,7 @@
 #include <set>
 
 #include "io/names.hpp"
+#include "weights/darknet_cfg.hpp"
 #include "weights/input_description.hpp"
 #include "weights/named_choice.hpp"
 
@@ -35,6 +36,7 @@ void for_each_setting(const Visit& visit) {
 }
 
 json write_settings(const Architecture& architecture) {
+  if (architecture.is_detector()) return {{"cfg", write_cfg_layers(architecture.settings.darknet)}};
   json settings{{"head", architecture.head}};
   if (architecture.settings.width) settings["width"] = *architecture.settings.width;
   if (architecture.settings.scaled_batch_norm) settings["scaled_batch_norm"] = true;
@@ -50,6 +52,10 @@ json write_settings(const Architecture& architecture) {
 }
 
 void read_settings(const json& settings, Architecture& architecture) {
+  if (architecture.is_detector() || architecture.name == darknet().name) {
+    architecture.settings.darknet = parse_cfg_layers(settings.at("cfg").get<std::string>());
+    return;
+  }
   architecture.head = settings.at("head");
   if (architecture.settings.width) set_width(architecture, settings.at("width"));
   if (architecture.name == "i3d") {

@@ -26,7 +26,7 @@ SafetensorsFile open_model_file(const fs::path& path) {
   const auto advice = [&](const char* content, const char* last_words) {
     return FileError(path, fmt::format("holds {}, not a model. Make a model file first, with\n"
                                        "  signet convert {} --as MODEL --out MODEL_FILE\n"
-                                       "where MODEL is vgg16, mobilenet or i3d. {}",
+                                       "where MODEL is vgg16, mobilenet, i3d, yolo-face or a .cfg. {}",
                                        content, path.native(), last_words));
   };
   if (container_of(path) != Container::kSafetensors) {
@@ -84,7 +84,8 @@ void ModelFile::check_tensors() const {
     check_type(path_, tensor, needed.at(tensor.name));
   }
   for (const auto& [name, parameter] : needed) {
-    const bool optional = classes().empty() && std::ranges::count(architecture().top, layer_of(name)) > 0;
+    const bool in_top = architecture().is_detector() || std::ranges::count(architecture().top, layer_of(name)) > 0;
+    const bool optional = classes().empty() && in_top;
     if (file_.find(name) == nullptr && !optional) throw FileError(path_, "the tensor " + name + " is missing");
   }
 }
@@ -129,9 +130,14 @@ std::vector<std::string> ModelFile::load_body(Model& model) const {
     throw FileError(
         path_, fmt::format("holds weights for {}, which cannot take {}", to_string(input), to_string(model.input())));
   }
+  // A detector's heads also say where things are, so they are kept unless the number of classes changes.
+  std::vector<std::string> replaced{architecture().head};
+  if (model.classes().size() != classes().size()) {
+    std::ranges::copy(model.architecture().settings.darknet.head_layers(), std::back_inserter(replaced));
+  }
   std::set<std::string> left;
   for (const auto& [name, parameter] : model.parameters().named()) {
-    if (layer_of(name) == architecture().head || file_.find(name) == nullptr) {
+    if (std::ranges::count(replaced, layer_of(name)) > 0 || file_.find(name) == nullptr) {
       left.insert(layer_of(name));
     } else {
       assign(name, parameter);
