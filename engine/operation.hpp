@@ -59,6 +59,9 @@ class Operation {
   virtual bool can_skip(int /*output*/) const { return false; }
   // Whether this result can be written over this input, if they have one type.
   virtual bool can_overwrite(int /*output*/, int /*input*/) const { return false; }
+  // Whether its inputs, and its first result, may be some of the channels of wider tensors: see View::pitch.
+  virtual bool reads_slices() const { return false; }
+  virtual bool writes_slices() const { return reads_slices(); }
 };
 
 // Adds a node to the graph.

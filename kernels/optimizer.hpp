@@ -1,4 +1,5 @@
-// One step of each optimizer, in a single pass over the weights. All tensors are dense float32.
+// One step of each optimizer, in a single pass over the weights. All tensors are dense float32, but for `rounded`:
+// where that is given, the new weights also go there, as the bf16 that the next step's convolutions read.
 #pragma once
 
 #include <cfloat>
@@ -33,6 +34,7 @@ struct AdamStep {
   const float* correction;  // sqrt(1 - beta2^t) / (1 - beta1^t)
   const float* gradient;
   Stepped weight, mean, square;
+  View rounded;
 
   std::string_view name() const { return "adam"; }
   Index items() const { return LaneGroup::per_row(count); }
@@ -52,6 +54,7 @@ struct AdamStep {
       w[i] = w[i] * kept - step * m[i] / (sqrtf(v[i]) + settings.epsilon);
     }
     store_lanes(weight.after + at, lanes, w);
+    if (rounded) store_lanes(rounded, at, lanes, w);
     store_lanes(mean.after + at, lanes, m);
     store_lanes(square.after + at, lanes, v);
   }
@@ -69,6 +72,7 @@ struct SgdStep {
   const float* rate;
   const float* gradient;
   Stepped weight, velocity;
+  View rounded;
 
   std::string_view name() const { return "sgd"; }
   Index items() const { return LaneGroup::per_row(count); }
@@ -85,6 +89,7 @@ struct SgdStep {
       w[i] -= step * v[i];
     }
     store_lanes(weight.after + at, lanes, w);
+    if (rounded) store_lanes(rounded, at, lanes, w);
     store_lanes(velocity.after + at, lanes, v);
   }
 };

@@ -2,7 +2,6 @@
 // A window has no dilation, and always covers some of the input.
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <string_view>
 
@@ -50,83 +49,74 @@ SIGNET_HD Box covered_by(const Window& window, Dims at) {
   return Box{corner, corner + window.filter}.inside(window.input);
 }
 
+// The output positions whose windows cover input position `at`.
+SIGNET_HD Box readers_of(const Window& window, Dims output, Dims at) {
+  const Dims padded = at + window.pad_before;
+  return Box{(padded - window.filter + window.stride) / window.stride, padded / window.stride + all(1)}.inside(output);
+}
+
 // x is [batch][input][channels]; y and the winners, which are dense, are [batch][output][channels].
-struct PoolForward {
-  Pooling kind;
+// The kernels of these two are in columns/max_pool.hpp.
+struct MaxPool {
   int batch;
   Window window;
   View x, y;
+  bool rectified = false;
   std::uint8_t* winners = nullptr;  // null when no gradient will be asked for
+};
+
+// In both gradients, each input position gathers from the windows that cover it, so overlapping windows need no
+// atomics.
+struct MaxPoolGradient {
+  int batch;
+  Window window;
+  View dy, dx;
+  const std::uint8_t* winners = nullptr;
+};
+
+struct AveragePool {
+  int batch;
+  Window window;
+  View x, y;
   Dims output = window.output();
 
-  std::string_view name() const { return kind == Pooling::kAverage ? "average_pool" : "max_pool"; }
+  std::string_view name() const { return "average_pool"; }
   Index items() const { return batch * output.volume() * LaneGroup::per_row(x.channels); }
 
   SIGNET_HD void operator()(Index item) const {
     const LaneGroup group = LaneGroup::numbered(item, x.channels);
     const Index sample = group.row / output.volume();
-    const Dims at = output.position(static_cast<int>(group.row - sample * output.volume()));
-    const Box box = covered_by(window, at);
-
-    Lanes<float> result = splat(kind == Pooling::kMax ? -INFINITY : 0.0F);
-    Lanes<int> best = splat<int>(kNoWinner);
+    const Box box = covered_by(window, output.position(static_cast<int>(group.row - sample * output.volume())));
+    Lanes<float> mean = splat(0.0F);
     box.for_each([&](Dims source) {
       const Index pixel = sample * window.input.volume() + window.input.number(source);
       const Lanes<float> values = load_lanes(x, pixel * x.channels + group.column, group.count);
-      const auto tap = static_cast<int>(window.filter.number(source - window.source(at, all(0))));
-      if (kind == Pooling::kAverage) {
-        for (int i = 0; i < kLanes; ++i) result[i] += values[i];
-        return;
-      }
-      for (int i = 0; i < kLanes; ++i) {
-        best[i] = values[i] > result[i] ? tap : best[i];
-        result[i] = maximum(result[i], values[i]);
-      }
+      for (int i = 0; i < kLanes; ++i) mean[i] += values[i];
     });
-    if (kind == Pooling::kAverage) {
-      for (float& sum : result.at) sum /= box.volume();
-    }
-
-    const Index position = group.row * x.channels + group.column;
-    store_lanes(y, position, group.count, result);
-    if (winners == nullptr) return;
-    Lanes<std::uint8_t> bytes;
-    for (int i = 0; i < kLanes; ++i) bytes[i] = static_cast<std::uint8_t>(best[i]);
-    store_lanes(winners + position, group.count, bytes);
+    for (float& sum : mean.at) sum /= box.volume();
+    store_lanes(y, group.row * x.channels + group.column, group.count, mean);
   }
 };
 
-// Each input position gathers from the windows that cover it, so overlapping windows need no atomics.
-struct PoolGradient {
-  Pooling kind;
+struct AveragePoolGradient {
   int batch;
   Window window;
   View dy, dx;
-  const std::uint8_t* winners = nullptr;  // null for an average
   Dims output = window.output();
 
-  std::string_view name() const { return kind == Pooling::kAverage ? "average_pool_gradient" : "max_pool_gradient"; }
+  std::string_view name() const { return "average_pool_gradient"; }
   Index items() const { return batch * window.input.volume() * LaneGroup::per_row(dx.channels); }
 
   SIGNET_HD void operator()(Index item) const {
     const LaneGroup group = LaneGroup::numbered(item, dx.channels);
     const Index sample = group.row / window.input.volume();
     const Dims at = window.input.position(static_cast<int>(group.row - sample * window.input.volume()));
-    const Dims padded = at + window.pad_before;
-    const Box readers{(padded - window.filter + window.stride) / window.stride, padded / window.stride + all(1)};
-
     Lanes<float> sum = splat(0.0F);
-    readers.inside(output).for_each([&](Dims reader) {
-      const Index position = (sample * output.volume() + output.number(reader)) * dx.channels + group.column;
-      const Lanes<float> values = load_lanes(dy, position, group.count);
-      if (kind == Pooling::kAverage) {
-        const float share = 1 / covered_by(window, reader).volume();
-        for (int i = 0; i < kLanes; ++i) sum[i] += values[i] * share;
-        return;
-      }
-      const Lanes<std::uint8_t> best = load_lanes(winners + position, group.count);
-      const auto tap = static_cast<int>(window.filter.number(padded - reader * window.stride));
-      for (int i = 0; i < kLanes; ++i) sum[i] += best[i] == tap ? values[i] : 0.0F;
+    readers_of(window, output, at).for_each([&](Dims reader) {
+      const Index pixel = sample * output.volume() + output.number(reader);
+      const Lanes<float> values = load_lanes(dy, pixel * dx.channels + group.column, group.count);
+      const float share = 1 / covered_by(window, reader).volume();
+      for (int i = 0; i < kLanes; ++i) sum[i] += values[i] * share;
     });
     store_lanes(dx, group.row * dx.channels + group.column, group.count, sum);
   }

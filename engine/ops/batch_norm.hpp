@@ -19,6 +19,7 @@ struct BatchNorm final : Operation {
     return input == kX || input == kResidual ? Demand::kLikeResult : Demand::kFloat32;
   }
   bool can_round() const override { return true; }
+  bool reads_slices() const override { return true; }
   bool can_overwrite(int output, int input) const override { return output >= kNewMean && output == input; }
 
   kernels::BatchNormSettings settings;
@@ -45,6 +46,7 @@ struct BatchNormGradient final : Operation {
     return input == kX || input == kDy ? Demand::kLikeResult : Demand::kFloat32;
   }
   bool can_round() const override { return true; }
+  bool reads_slices() const override { return true; }
   bool can_skip(int output) const override { return output == kX; }
 
   kernels::Activation activation;  // set by fusion

@@ -24,6 +24,8 @@ struct Convolution final : Operation {
   std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override;
   Demand demand(int input) const override;
   bool can_round() const override { return has_epilogue(); }
+  bool reads_slices() const override { return true; }
+  bool writes_slices() const override { return has_epilogue(); }
   bool can_skip(int output) const override { return output == kSideOutput && !measures; }
   bool can_overwrite(int output, int input) const override;
 

@@ -12,6 +12,7 @@ struct Elementwise final : Operation {
   std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override;
   Demand demand(int /*input*/) const override { return Demand::kLikeResult; }
   bool can_round() const override { return true; }
+  bool reads_slices() const override { return true; }
   bool can_overwrite(int /*output*/, int /*input*/) const override { return true; }
 
   kernels::Formula formula;

@@ -45,13 +45,17 @@ Tensor ops::Pool::gradient(const Backward& backward, int /*input*/) const {
 }
 
 std::vector<kernels::Call> ops::Pool::calls(std::span<const Array> in, std::span<const Array> out) const {
-  auto* winners = kind == Pooling::kAverage ? nullptr : out[kWinners].as<std::uint8_t>();
-  return {kernels::PoolForward{kind, in[0].shape[0], window, in[0].view, out[0].view, winners}};
+  const int batch = in[0].shape[0];
+  if (kind == Pooling::kAverage) return {kernels::AveragePool{batch, window, in[0].view, out[0].view}};
+  return {kernels::MaxPool{batch, window, in[0].view, out[0].view, kind == Pooling::kRectifiedMax,
+                           out[kWinners].as<std::uint8_t>()}};
 }
 
 std::vector<kernels::Call> ops::PoolGradient::calls(std::span<const Array> in, std::span<const Array> out) const {
-  return {kernels::PoolGradient{pool.kind, in[0].shape[0], pool.window, in[0].view, out[0].view,
-                                in[kWinners].as<std::uint8_t>()}};
+  const int batch = in[0].shape[0];
+  if (pool.kind == Pooling::kAverage)
+    return {kernels::AveragePoolGradient{batch, pool.window, in[0].view, out[0].view}};
+  return {kernels::MaxPoolGradient{batch, pool.window, in[0].view, out[0].view, in[kWinners].as<std::uint8_t>()}};
 }
 
 }  // namespace signet

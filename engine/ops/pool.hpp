@@ -15,6 +15,7 @@ struct Pool final : Operation {
   std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override;
   Demand demand(int /*input*/) const override { return Demand::kLikeResult; }
   bool can_round() const override { return true; }
+  bool reads_slices() const override { return true; }
   bool can_skip(int output) const override { return output == kWinners; }
 
   kernels::Pooling kind;
@@ -31,6 +32,7 @@ struct PoolGradient final : Operation {
   std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override;
   Demand demand(int /*input*/) const override { return Demand::kLikeResult; }
   bool can_round() const override { return true; }
+  bool reads_slices() const override { return true; }
 
   Pool pool;
 };

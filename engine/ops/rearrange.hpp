@@ -14,11 +14,13 @@ struct Copy : Operation {
   std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override;
   Demand demand(int /*input*/) const override { return Demand::kLikeResult; }
   bool can_round() const override { return true; }
+  bool reads_slices() const override { return true; }
 };
 
 // A copy that need not be made: where both lie in memory alike, the result shares its input's buffer.
 struct Reshape : Copy {
   std::string name() const override { return "reshape"; }
+  bool reads_slices() const override { return false; }
   Tensor gradient(const Backward& backward, int input) const override;
 };
 

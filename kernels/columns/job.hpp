@@ -77,9 +77,12 @@ struct Floats : Lanes<float> {
   }
 };
 
+struct LooseRanking;  // see max_pool.hpp
+
 // An Access says what a job's Vector is, and moves it. This one takes views of any type, pitch and number of channels.
 struct Loose {
   using Vector = Floats;
+  using Ranking = LooseRanking;
   static constexpr int kWidth = kLanes;
   static constexpr int kStrip = 4;  // for how many pixels a thread has the registers to keep a Vector of sums
 

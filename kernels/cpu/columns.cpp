@@ -8,6 +8,8 @@
 
 #include "kernels/columns/batch_norm.hpp"
 #include "kernels/columns/depthwise.hpp"
+#include "kernels/columns/max_pool.hpp"
+#include "kernels/columns/space_to_depth.hpp"
 #include "kernels/cpu/packed_floats.hpp"
 #include "kernels/cpu/recorder.hpp"
 

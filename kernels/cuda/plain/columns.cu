@@ -6,7 +6,10 @@
 #include "kernels/columns.hpp"
 #include "kernels/columns/batch_norm.hpp"
 #include "kernels/columns/depthwise.hpp"
+#include "kernels/columns/max_pool.hpp"
+#include "kernels/columns/space_to_depth.hpp"
 #include "kernels/cuda/kernel.cuh"
+#include "kernels/cuda/plain/packed_ranking.cuh"
 
 namespace signet::kernels::cuda {
 namespace {
@@ -19,6 +22,8 @@ constexpr int kMostAcross = 8;
 
 // The Access for bf16 channels that fill whole 16-byte words.
 struct PackedBfloat16 : columns::Loose {
+  using Ranking = PackedRanking;
+
   static bool suits(const View& view) {
     return !view || (view.type == DType::kBfloat16 && view.channels % kWidth == 0);
   }

@@ -1,0 +1,29 @@
+// Comparisons of two pairs of bf16, or of 16-bit integers, at once. Each is one instruction on Hopper.
+#pragma once
+
+#include <cuda_bf16.h>
+
+#include <cstdint>
+
+namespace signet::kernels::cuda {
+
+__device__ __forceinline__ __nv_bfloat162 as_bfloat16_pair(std::uint32_t pair) {
+  return __nv_bfloat162_raw{static_cast<std::uint16_t>(pair), static_cast<std::uint16_t>(pair >> 16)};
+}
+
+// Passes a NaN on.
+__device__ __forceinline__ std::uint32_t max_of_bfloat16_pairs(std::uint32_t a, std::uint32_t b) {
+  const __nv_bfloat162_raw larger = __hmax2_nan(as_bfloat16_pair(a), as_bfloat16_pair(b));
+  return larger.x | static_cast<std::uint32_t>(larger.y) << 16;
+}
+
+// All ones in each half where a > b, and otherwise zeros.
+__device__ __forceinline__ std::uint32_t greater_of_bfloat16_pairs(std::uint32_t a, std::uint32_t b) {
+  return __hgt2_mask(as_bfloat16_pair(a), as_bfloat16_pair(b));
+}
+
+__device__ __forceinline__ std::uint32_t min_of_integer_pairs(std::uint32_t a, std::uint32_t b) {
+  return __vminu2(a, b);
+}
+
+}  // namespace signet::kernels::cuda
