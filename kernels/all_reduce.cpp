@@ -9,7 +9,7 @@ namespace signet::kernels {
 
 void AllReduce::run_on_host() const {
   for (const auto& [own, sum, count] : arrays) {
-    if (sum != own) std::copy_n(own, count, sum);
+    std::copy_n(own, count, sum);
     ranks->sum({sum, count});
   }
 }

@@ -75,6 +75,17 @@ std::string shown(const Json& value) {
   return text.size() > kLongest ? text.substr(0, kLongest) + "..." : text;
 }
 
+// A setting that `before` lacks is newer than the run, which can only have had its default.
+void add_differences(const std::string& name, const Json& before, const Json& now, std::vector<std::string>& lines) {
+  if (before.is_object() && now.is_object()) {
+    for (const auto& [key, value] : now.items()) {
+      add_differences(fmt::format("{}.{}", name, key), before.value(key, value), value, lines);
+    }
+  } else if (before != now) {
+    lines.push_back(fmt::format("{}: was {}, is {}", name, shown(before), shown(now)));
+  }
+}
+
 // Those of `these` that `others` lacks.
 std::vector<std::string> paths_only_in(const std::vector<Fingerprint>& these, const std::vector<Fingerprint>& others) {
   std::multiset<std::string> unmatched;
@@ -92,16 +103,15 @@ std::string settings_json(const TrainingJob& job, const Syllabus& syllabus, cons
   return settings_of(job, syllabus, model).dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-// A setting that the saved file lacks is newer than the run, which can only have had its default.
 Differences compare_settings(const fs::path& saved, const std::string& now) {
   const Json before = io::naming_the_file(saved, [&] { return Json::parse(io::read_file(saved, kMaxSettingsBytes)); });
   if (!before.contains("ranks")) throw io::FileError(saved, "is not of a run that can be resumed");
   Differences differences;
   const Json settings = Json::parse(now);
   for (const auto& [key, value] : settings.items()) {
-    if (is_among(kIncidental, key) || before.value(key, value) == value) continue;
-    (is_among(kOfRounding, key) ? differences.of_rounding : differences.of_substance)
-        .push_back(fmt::format("{}: was {}, is {}", key, shown(before[key]), shown(value)));
+    if (is_among(kIncidental, key)) continue;
+    add_differences(key, before.value(key, value), value,
+                    is_among(kOfRounding, key) ? differences.of_rounding : differences.of_substance);
   }
   return differences;
 }

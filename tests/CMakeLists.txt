@@ -36,9 +36,12 @@ signet_tests(weights LIBRARIES signet_weights)
 signet_tests(engine EMULATED LIBRARIES signet_engine signet_io signet_reference)
 signet_tests(layers EMULATED LIBRARIES signet_layers)
 signet_tests(tasks EMULATED LIBRARIES signet_tasks nlohmann_json::nlohmann_json)
-signet_tests(cli LIBRARIES nlohmann_json::nlohmann_json fmt::fmt)
+signet_tests(cli LIBRARIES signet_tasks nlohmann_json::nlohmann_json fmt::fmt)
 target_compile_definitions(cli_test_objects PRIVATE SIGNET_PROGRAM="$<TARGET_FILE:signet>")
-add_dependencies(cli-tests signet)
+find_package(MPI QUIET COMPONENTS C)
+target_compile_definitions(cli_test_objects PRIVATE SIGNET_EMULATED_PROGRAM="$<TARGET_FILE:signet-emulated>"
+                                                    SIGNET_HAS_MPI=$<BOOL:${MPI_FOUND}>)
+add_dependencies(cli-tests signet signet-emulated)
 
 # The program with the emulator as its GPU, for stepping through kernels in a debugger.
 add_executable(signet-emulated)

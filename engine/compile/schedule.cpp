@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/node.hpp"
+#include "engine/ops/all_reduce.hpp"
 #include "engine/variable_storage.hpp"
 
 namespace signet::compiler {
@@ -12,6 +13,16 @@ using Home = Buffer::Home;
 
 VariableStorage& storage_of(const Buffer& buffer) { return *buffer.leaf.node()->variable; }
 
+// In the arena a sum over ranks would take the place of some activation, and so wait for the backward pass to end.
+void keep_sums_apart(const Graph& graph, Buffers& buffers) {
+  for (const Instruction& instruction : graph.instructions) {
+    if (instruction.as<ops::AllReduce>() == nullptr) continue;
+    for (const ValueId sum : instruction.outputs) {
+      if (Buffer& buffer = buffers.all[buffers.of(sum)]; buffer.home == Home::kArena) buffer.home = Home::kOwn;
+    }
+  }
+}
+
 }  // namespace
 
 Schedule::Schedule(Graph graph, Device device, bool separate_buffers)
@@ -20,6 +31,7 @@ Schedule::Schedule(Graph graph, Device device, bool separate_buffers)
   for (Buffer& buffer : buffers_.all) {
     if (separate_buffers && buffer.home == Home::kArena) buffer.home = Home::kOwn;
   }
+  keep_sums_apart(graph_, buffers_);
   plan_ = plan_memory(buffers_.all, accesses);
 }
 

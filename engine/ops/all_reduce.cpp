@@ -4,28 +4,10 @@
 #include <numeric>
 
 #include "engine/node.hpp"
-#include "engine/operation.hpp"
+#include "engine/ops/all_reduce.hpp"
 
 namespace signet {
 namespace {
-
-// Result i is the sum of input i. One more input may follow, which is only waited for.
-struct AllReduce final : Operation {
-  explicit AllReduce(std::shared_ptr<Ranks> job) : ranks(std::move(job)) {}
-
-  std::string name() const override { return "all_reduce"; }
-  bool can_overwrite(int output, int input) const override { return output == input; }
-
-  std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override {
-    kernels::AllReduce call{ranks};
-    for (std::size_t i = 0; i < out.size(); ++i) {
-      call.arrays.push_back({in[i].as<float>(), out[i].as<float>(), static_cast<std::size_t>(count_of(in[i].shape))});
-    }
-    return {call};
-  }
-
-  std::shared_ptr<Ranks> ranks;
-};
 
 // Positions in `tensors`.
 std::vector<std::vector<int>> fill_buckets(const std::vector<Tensor>& tensors, std::size_t bucket_bytes) {
@@ -48,6 +30,14 @@ std::vector<std::vector<int>> fill_buckets(const std::vector<Tensor>& tensors, s
 
 }  // namespace
 
+std::vector<kernels::Call> ops::AllReduce::calls(std::span<const Array> in, std::span<const Array> out) const {
+  kernels::AllReduce call{ranks};
+  for (std::size_t i = 0; i < out.size(); ++i) {
+    call.arrays.push_back({in[i].as<float>(), out[i].as<float>(), static_cast<std::size_t>(count_of(in[i].shape))});
+  }
+  return {call};
+}
+
 std::vector<Tensor> all_reduce(const std::vector<Tensor>& tensors, const std::shared_ptr<Ranks>& ranks,
                                std::size_t bucket_bytes) {
   std::vector<Tensor> sums(tensors.size());
@@ -61,7 +51,7 @@ std::vector<Tensor> all_reduce(const std::vector<Tensor>& tensors, const std::sh
       types.push_back(tensors[i].type());
     }
     inputs.push_back(previous);
-    const std::vector<Tensor> results = add_node(std::make_shared<AllReduce>(ranks), inputs, types);
+    const std::vector<Tensor> results = add_node(std::make_shared<ops::AllReduce>(ranks), inputs, types);
     for (std::size_t i = 0; i < bucket.size(); ++i) sums[bucket[i]] = results[i];
     previous = results.front();
   }

@@ -4,13 +4,10 @@
 
 #include "io/csv.hpp"
 #include "tasks/doctor.hpp"
-#include "tasks/drawn_hands.hpp"
 #include "tasks/evaluate.hpp"
 #include "tasks/photo_store.hpp"
-#include "tasks/train.hpp"
 #include "tasks/training_step.hpp"
-#include "tests/support/tensors.hpp"
-#include "weights/model_file.hpp"
+#include "tests/tasks/small_run.hpp"
 
 namespace signet::testing {
 namespace {
@@ -20,43 +17,6 @@ using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
-
-struct Listener final : tasks::Observer {
-  void note(const std::string& text) override { notes += text + "\n"; }
-  void epoch(const tasks::EpochMetrics& metrics, int /*epochs*/) override { epochs.push_back(metrics); }
-
-  std::string notes;
-  std::vector<tasks::EpochMetrics> epochs;
-};
-
-// Six classes of five photos: 24 to train on, in batches of 16 and 8, and 6 to validate.
-struct SmallRun {
-  SmallRun() {
-    tasks::draw_hands(photos, 5, 24, 1);
-    job.architecture.input.width = job.architecture.input.height = 16;
-    recipe.phases[0].epochs = 2;
-    recipe.batch = 16;
-  }
-
-  tasks::TrainingResult train(const Device& device = Device::open("cpu")) {
-    job.out = folder / ("run" + std::to_string(++runs));
-    listener = {};
-    return tasks::train(job, device, listener);
-  }
-
-  tasks::Evaluation evaluate(const fs::path& model_file, const tasks::DataChoice& data,
-                             const Device& device = Device::open("cpu")) {
-    Model model = weights::load_model(model_file, device);
-    return tasks::evaluate(model, data, {}, listener);
-  }
-
-  TemporaryFolder folder;
-  fs::path photos = folder / "photos";
-  tasks::TrainingJob job{.architecture = asl_cnn(), .data = {{photos}}};
-  TrainingRecipe& recipe = job.architecture.training;
-  Listener listener;
-  int runs = 0;
-};
 
 using Training = OnEachDevice;
 SIGNET_ON_EACH_TIER(Training);

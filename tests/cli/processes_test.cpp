@@ -1,0 +1,173 @@
+// Training as processes that are killed, or launched together by mpirun.
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <chrono>
+#include <csignal>
+#include <random>
+#include <thread>
+
+#include "io/csv.hpp"
+#include "tasks/drawn_hands.hpp"
+#include "tests/support/files.hpp"
+
+namespace signet::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using ::testing::HasSubstr;
+
+class Process {
+ public:
+  explicit Process(const std::string& command) {
+    const char* words[] = {"sh", "-c", command.c_str(), nullptr};
+    EXPECT_EQ(posix_spawnp(&id_, "sh", nullptr, nullptr, const_cast<char**>(words), environ), 0);
+  }
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process() {
+    if (id_ > 0) signal(SIGKILL);
+    wait();
+  }
+
+  void signal(int number) const { kill(id_, number); }
+  // The exit status, or -1 if a signal ended it.
+  int wait() {
+    if (id_ > 0) waitpid(std::exchange(id_, 0), &status_, 0);
+    return WIFEXITED(status_) ? WEXITSTATUS(status_) : -1;
+  }
+
+ private:
+  pid_t id_ = 0;
+  int status_ = 0;
+};
+
+class Processes : public ::testing::Test {
+ protected:
+  // 24 photos to train on and 6 to validate.
+  Processes() { tasks::draw_hands(folder / "photos", 5, 16, 1); }
+
+  // Standard error goes to RUN.log. Each process writes its id to RUN.RANK.pid.
+  std::string command(const std::string& run, const std::string& flags, int ranks = 1,
+                      const char* program = SIGNET_PROGRAM) const {
+    const std::string launcher =
+        ranks > 1 ? fmt::format("timeout 100 mpirun --allow-run-as-root --oversubscribe -n {}", ranks) : "";
+    return fmt::format(
+        "cd '{0}'; export OMP_NUM_THREADS=1 ASAN_OPTIONS=detect_leaks={5}; exec >{1}.out 2>{1}.log {2} sh -c "
+        "'echo $$ >{1}.${{OMPI_COMM_WORLD_RANK:-0}}.pid; exec \"$0\" train asl-cnn photos --size 8 --out {1} {3}' "
+        "'{4}'",
+        folder.path().string(), run, launcher, flags, program, ranks > 1 ? 0 : 1);  // Open MPI leaks
+  }
+
+  std::string log(const std::string& run) const { return contents(folder / (run + ".log")); }
+  std::string model(const std::string& run) const { return contents(folder / run / "model.safetensors"); }
+
+  void finish(const std::string& run, const std::string& command) const {
+    ASSERT_EQ(Process(command).wait(), 0) << log(run);
+  }
+
+  void wait_for_checkpoint(const std::string& run) const {
+    const fs::path checkpoint = folder / run / "checkpoint.safetensors";
+    std::error_code absent;
+    const auto before = fs::last_write_time(checkpoint, absent);
+    for (int tries = 0; tries < 100'000 && fs::last_write_time(checkpoint, absent) == before; ++tries) {
+      std::this_thread::sleep_for(500us);
+    }
+  }
+
+  void signal_rank(const std::string& run, int rank, int number) const {
+    kill(std::stoi(contents(folder / fmt::format("{}.{}.pid", run, rank))), number);
+  }
+
+  void expect_same_losses(const std::string& run, const std::string& expected_run) const {
+    const std::vector<std::string> columns{"train_loss", "val_loss", "train_accuracy", "val_accuracy"};
+    const auto rows = io::read_csv(folder / run / "metrics.csv", columns);
+    const auto expected = io::read_csv(folder / expected_run / "metrics.csv", columns);
+    ASSERT_EQ(rows.size(), expected.size());
+    for (std::size_t epoch = 0; epoch < rows.size(); ++epoch) {
+      for (std::size_t i = 0; i < columns.size(); ++i) {
+        EXPECT_NEAR(std::stod(rows[epoch].cells[i]), std::stod(expected[epoch].cells[i]), 1e-4) << columns[i];
+      }
+    }
+  }
+
+  TemporaryFolder folder;
+};
+
+TEST_F(Processes, ARunKilledAtFiftyMomentsEndsWithTheSameBits) {
+  const std::string flags = "--device cpu --epochs 300 --batch 2 --schedule cosine --resume";
+  finish("whole", command("whole", flags));
+
+  std::mt19937 random(1);
+  for (int kills = 0; kills < 50; ++kills) {
+    Process run(command("killed", flags + " --checkpoint-seconds 0"));
+    // Most come between or within the writing of checkpoints, and the rest while it starts.
+    if (kills % 5 != 0) wait_for_checkpoint("killed");
+    std::this_thread::sleep_for(std::chrono::microseconds(random() % (kills % 5 != 0 ? 8'000 : 100'000)));
+    run.signal(SIGKILL);
+    ASSERT_EQ(run.wait(), -1) << log("killed");
+  }
+  finish("killed", command("killed", flags));
+  EXPECT_THAT(log("killed"), HasSubstr("Resuming in epoch"));
+  EXPECT_TRUE(model("killed") == model("whole"));
+  EXPECT_TRUE(contents(folder / "killed/best.safetensors") == contents(folder / "whole/best.safetensors"));
+  const auto files_in = [&](const char* run) { return std::ranges::distance(fs::directory_iterator(folder / run)); };
+  EXPECT_EQ(files_in("killed"), files_in("whole"));
+}
+
+TEST_F(Processes, CtrlCAndSigtermSaveAndStop) {
+  for (const int number : {SIGINT, SIGTERM}) {
+    Process run(command("run", "--device cpu --epochs 99999 --resume --checkpoint-seconds 0"));
+    wait_for_checkpoint("run");
+    run.signal(number);
+    EXPECT_EQ(run.wait(), 1);
+    EXPECT_THAT(log("run"), HasSubstr("and saved"));
+  }
+}
+
+class Ranks : public Processes {
+ protected:
+  void SetUp() override {
+    if (SIGNET_HAS_MPI == 0) GTEST_SKIP() << "this build has no MPI";
+  }
+};
+
+// The last batch has one photo, which leaves the other ranks with none. Four ranks split six photos unevenly.
+TEST_F(Ranks, FollowOneRankAtTheSameTotalBatch) {
+  const std::string flags = "--device cpu --epochs 5 --batch 23 --json";
+  finish("one", command("one", flags));
+  for (const int ranks : {2, 4}) {
+    const std::string run = fmt::format("of{}", ranks);
+    finish(run, command(run, flags, ranks));
+    expect_same_losses(run, "one");
+    EXPECT_EQ(std::ranges::count(contents(folder / (run + ".out")), '\n'), 1);
+  }
+}
+
+TEST_F(Ranks, OnEmulatedGpusFollowTheCpu) {
+  finish("cpu", command("cpu", "--device cpu --epochs 1 --batch 13"));
+  finish("gpus", command("gpus", "--precision fp32 --epochs 1 --batch 13", 2, SIGNET_EMULATED_PROGRAM));
+  EXPECT_THAT(log("gpus"), HasSubstr("emulator"));
+  expect_same_losses("gpus", "cpu");
+}
+
+TEST_F(Ranks, ADeadOrStoppedOneEndsTheJobAndItResumesExactly) {
+  const std::string flags = "--device cpu --epochs 300 --batch 5 --resume";
+  finish("whole", command("whole", flags, 2));
+  for (const int number : {SIGKILL, SIGTERM}) {
+    Process job(command("stopped", flags + " --checkpoint-seconds 0", 2));
+    for (int step = 0; step < 3; ++step) wait_for_checkpoint("stopped");
+    signal_rank("stopped", 1, number);
+    EXPECT_THAT(job.wait(), ::testing::AllOf(::testing::Ne(0), ::testing::Ne(124))) << "124 is timeout's status";
+  }
+  EXPECT_THAT(log("stopped"), HasSubstr("and saved"));
+  finish("stopped", command("stopped", flags, 2));
+  EXPECT_TRUE(model("stopped") == model("whole"));
+}
+
+}  // namespace
+}  // namespace signet::testing

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+
+#include "kernels/device.hpp"
+
+namespace signet::testing {
+
+// Passes everything on to a device, but keeps the last graph that it built, and can claim to have less memory.
+class Spy final : public kernels::Device {
+ public:
+  explicit Spy(std::shared_ptr<kernels::Device> device) : device_(std::move(device)) {}
+
+  const kernels::DeviceInfo& info() const override { return device_->info(); }
+  std::size_t free_bytes() const override { return free.value_or(device_->free_bytes()); }
+  kernels::Memory allocate(std::size_t bytes) override { return device_->allocate(bytes); }
+  void upload(void* to, const void* from, std::size_t bytes) override { device_->upload(to, from, bytes); }
+  void download(void* to, const void* from, std::size_t bytes) override { device_->download(to, from, bytes); }
+  void synchronize() override { device_->synchronize(); }
+  bool fuses_pooling(kernels::ConvPass pass, const kernels::ConvShape& shape, kernels::DType operands) const override {
+    return device_->fuses_pooling(pass, shape, operands);
+  }
+  kernels::CallPlan plan(const kernels::Call& call) const override { return device_->plan(call); }
+  std::unique_ptr<kernels::Executable> build(std::span<const kernels::Step> graph) override {
+    steps.assign(graph.begin(), graph.end());
+    return device_->build(graph);
+  }
+
+  std::optional<std::size_t> free;
+  std::vector<kernels::Step> steps;
+
+ private:
+  std::shared_ptr<kernels::Device> device_;
+};
+
+}  // namespace signet::testing
