@@ -15,8 +15,8 @@ if(SIGNET_WERROR)
   list(APPEND host_flags -Werror)
 endif()
 if(SIGNET_SANITIZE)
-  list(APPEND host_flags -g1 -fsanitize=${SIGNET_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  list(APPEND host_flags -Wno-maybe-uninitialized) # instrumented, the standard library sets it off
+  list(APPEND host_flags -O1 -g1 -fsanitize=${SIGNET_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  list(APPEND host_flags $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>) # the standard library sets it off
   add_link_options(-fsanitize=${SIGNET_SANITIZE})
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")
