@@ -1,10 +1,9 @@
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(signet_cli OBJECT ${sources})
 signet_headers(signet_cli PRIVATE cli)
-target_compile_options(signet_cli PRIVATE -O1) # nothing here is hot, and CLI11 is slow to optimise
+target_compile_options(signet_cli PRIVATE ${cold_code})
 target_link_libraries(signet_cli PUBLIC signet_tasks PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_executable(signet)

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 
+#include "cli/completion.hpp"
 #include "cli/verbs.hpp"
 #include "tasks/photo_store.hpp"
 #include "tasks/version.hpp"
@@ -72,6 +73,10 @@ int run(int argc, char** argv) {
   for (const auto add_verb :
        {add_demo, add_doctor, add_summary, add_train, add_eval, add_predict, add_convert, add_export, add_flow})
     add_verb(program);
+  if (argc > 1 && std::string_view(argv[1]) == "--complete") {
+    print_completions(program, {argv + 2, argv + argc});
+    return kSuccess;
+  }
   try {
     program.parse(argc, argv);
   } catch (const CLI::RuntimeError&) {

@@ -1,7 +1,9 @@
 # Language levels, warnings and the CUDA compiler.
 
-if(NOT CMAKE_BUILD_TYPE)
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE)
+  add_compile_options($<$<CONFIG:>:-O2>) # the build type is the other project's to choose
 endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -14,7 +16,9 @@ set(host_flags -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-
 if(SIGNET_WERROR)
   list(APPEND host_flags -Werror)
 endif()
+set(cold_code -O1) # for the tests and the command line, which take longer to compile than to run
 if(SIGNET_SANITIZE)
+  set(cold_code -O0)
   list(APPEND host_flags -O1 -g1 -fsanitize=${SIGNET_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   list(APPEND host_flags $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>) # the standard library sets it off
   add_link_options(-fsanitize=${SIGNET_SANITIZE})
@@ -22,6 +26,9 @@ endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")
 
 if(SIGNET_CUDA)
+  if(NOT CMAKE_CUDA_COMPILER)
+    unset(CMAKE_CUDA_COMPILER CACHE) # look again
+  endif()
   include(CheckLanguage)
   check_language(CUDA)
 endif()
@@ -32,10 +39,7 @@ if(SIGNET_CUDA AND CMAKE_CUDA_COMPILER)
   # Debian 12 has CMake 3.25.1, one release short of knowing how to ask nvcc for C++20.
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
-  find_package(CUDAToolkit REQUIRED)
   set(SIGNET_HAS_CUDA ON)
 else()
   message(NOTICE "Signet: building for the CPU only, as nvcc was not found or SIGNET_CUDA is off.")
 endif()
-
-find_package(PkgConfig REQUIRED)

@@ -1,7 +1,3 @@
-find_package(fmt REQUIRED)
-find_package(hwy REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-
 file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
 file(GLOB common_sources CONFIGURE_DEPENDS *.cpp flow/*.cpp)
 add_library(signet_kernels STATIC ${common_sources} ${cpu_sources})

@@ -1,10 +1,7 @@
-find_package(nlohmann_json REQUIRED)
-
 signet_folder(tasks)
 target_link_libraries(signet_tasks PUBLIC signet_weights PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS SIGNET_VERSION="${PROJECT_VERSION}")
 
-find_package(MPI COMPONENTS C)
 if(MPI_FOUND)
   target_link_libraries(signet_tasks PRIVATE MPI::MPI_C)
   set_source_files_properties(mpi.cpp PROPERTIES COMPILE_DEFINITIONS "OMPI_SKIP_MPICXX;MPICH_SKIP_MPICXX")

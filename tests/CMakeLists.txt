@@ -1,10 +1,7 @@
 find_package(GTest REQUIRED)
-find_package(fmt REQUIRED)
-find_package(hwy REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:${cold_code}>)
 
 # signet_tests(FOLDER [EMULATED] LIBRARIES ...) builds every .cpp file under tests/FOLDER into FOLDER-tests.
 # With EMULATED, the same objects are also linked against the emulator, as FOLDER-tests-emulated.

@@ -1,9 +1,3 @@
-find_package(nlohmann_json REQUIRED)
-find_package(HDF5 COMPONENTS C HL)
-find_package(Protobuf)
-find_package(ONNX QUIET)
-pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip)
-
 signet_folder(weights)
 target_link_libraries(signet_weights PUBLIC signet_models signet_io PRIVATE nlohmann_json::nlohmann_json PkgConfig::Zip)
 

@@ -45,6 +45,15 @@ TEST_F(Program, SummaryCountsThePapersParameters) {
   EXPECT_THAT(signet("summary asl-cnn").out, HasSubstr("5,145,389"));
 }
 
+TEST_F(Program, CompletesVerbsFlagsAndChoices) {
+  const auto offers = [&](const std::string& words) { return signet("--complete " + words + " | cut -f1").out; };
+  EXPECT_EQ(offers("exp"), "export\n");
+  EXPECT_EQ(offers("train asl-cnn --epo"), "--epochs\n");
+  EXPECT_EQ(offers("train --json --seed 3 asl"), "asl-cnn\n");
+  EXPECT_EQ(offers("eval --precision ''"), "bf16\nfp32\n");
+  EXPECT_EQ(offers("train asl-cnn ''") + offers("train --out ''"), "");  // the shell then offers files
+}
+
 TEST_F(Program, DoctorNamesTheDevice) {
   const Outcome doctor = signet("doctor --device cpu --json");
   EXPECT_EQ(doctor.status, 0);

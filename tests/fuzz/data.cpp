@@ -59,7 +59,10 @@ Seeds photo_seeds(const fs::path& folder) {
   const std::string turned = "II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0"s;
   return {contents(folder / "png").insert(33, "\0\0\0\x1A"s + "eXIf" + turned + "1234"),
           contents(folder / "jpeg").insert(2, "\xFF\xE1\0\x22"s + "Exif\0\0"s + turned),
-          "RIFF\x26\0\0\0WEBPEXIF\x1A\0\0\0"s + turned, turned, "BM\x06\0\0\0"s, "GIF89a\0;"s};
+          "RIFF\x26\0\0\0WEBPEXIF\x1A\0\0\0"s + turned,
+          turned,
+          "BM\x06\0\0\0"s,
+          "GIF89a\0;"s};
 }
 
 void read_flo(const fs::path& file) {

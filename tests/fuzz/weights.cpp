@@ -112,8 +112,8 @@ Seeds torch_seeds(const fs::path& /*folder*/) {
   const std::string storage = "(" + text("storage") + "ctorch\nFloatStorage\n" + text("0") + text("cpu") + "K\x06NtQ";
   const std::string turned = "(" + storage + "K\0K\x03K\x02\x86K\x01K\x03\x86t"s;
   const std::string rebuilt = "ctorch._utils\n_rebuild_tensor_v2\nq\x01" + turned + "R\x94";
-  return {stream("}(" + text("model") + "}" + text("w") + rebuilt + "s" + text("tied") + "]h\x01" + "a" +
-                 text("rate") + "G12345678u"),
+  return {stream("}(" + text("model") + "}" + text("w") + rebuilt + "s" + text("tied") + "]h\x01" + "a" + text("rate") +
+                 "G12345678u"),
           stream("ccollections\nOrderedDict\n](](" + text("old") + text("torch.nn.parameter") + text("Parameter") +
                  "\x93" + "ctorch\nFloatTensor\n)R" + turned + "b\x85Ree\x85R")};
 }
