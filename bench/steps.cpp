@@ -6,8 +6,8 @@
 
 #include "bench/bench.hpp"
 #include "bench/timing.hpp"
-#include "tasks/photo_store.hpp"
 #include "tasks/predict.hpp"
+#include "tasks/sample_store.hpp"
 #include "tasks/training_step.hpp"
 
 namespace signet::bench {

@@ -26,7 +26,7 @@ void run(const DemoFlags& flags) {
     return print_json(json);
   }
   print(result.training);
-  fmt::print("On {} synthetic hands that it never saw: accuracy {:.4f}\n", result.unseen.photos,
+  fmt::print("On {} synthetic hands that it never saw: accuracy {:.4f}\n", result.unseen.samples,
              result.unseen.accuracy());
   for (const auto& [photo, label, confidence] : result.guesses)
     fmt::print("  {}\t{}\t{:.3f}\n", photo.string(), label, confidence);

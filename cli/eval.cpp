@@ -18,15 +18,35 @@ struct EvalFlags {
 };
 
 Json row(const std::string& name, const tasks::Score& score) {
-  return {{"name", name}, {"photos", score.photos}, {"correct", score.correct}, {"accuracy", score.accuracy()}};
+  return {{"name", name},
+          {"samples", score.samples},
+          {"correct", score.correct},
+          {"accuracy", score.accuracy()},
+          {"top5_accuracy", score.top5_accuracy()}};
+}
+
+// Rows are true classes and columns predicted ones, over the classes that are either.
+Json confusion_matrix(const tasks::Evaluation& evaluation, const Model& model) {
+  std::vector<std::string> names;
+  std::map<int, std::size_t> place;
+  for (const auto& [label, f1] : evaluation.f1_by_class()) {
+    place[label] = names.size();
+    names.push_back(model.classes()[label]);
+  }
+  std::vector counts(names.size(), std::vector<int>(names.size()));
+  for (const auto& [cell, count] : evaluation.confusion) counts[place[cell.first]][place[cell.second]] = count;
+  return {{"classes", names}, {"counts", counts}};
 }
 
 Json to_json(const tasks::Evaluation& evaluation, const Model& model, const tasks::DataChoice& data) {
   Json json{{"accuracy", evaluation.overall.accuracy()},
+            {"top5_accuracy", evaluation.overall.top5_accuracy()},
+            {"macro_f1", evaluation.macro_f1()},
             {"loss", evaluation.overall.loss()},
-            {"photos", evaluation.overall.photos},
-            {"unknown_class_photos", evaluation.unknown_class_photos},
-            {"trained_on_photos", evaluation.trained_on_photos},
+            {"samples", evaluation.overall.samples},
+            {"unknown_class_samples", evaluation.unknown_class_samples},
+            {"missing_samples", evaluation.missing_samples},
+            {"trained_on_samples", evaluation.trained_on_samples},
             {"device", model.parameters().device().name()}};
   for (const char* list : {"sources", "classes", "signers", "mistakes"}) json[list] = Json::array();
   for (const auto& [source, score] : evaluation.by_source) {
@@ -34,33 +54,47 @@ Json to_json(const tasks::Evaluation& evaluation, const Model& model, const task
     json["sources"].push_back(row(data.sources.at(source), score));
     json["sources"].back()["part"] = part == io::Part::kUnassigned ? "all" : io::name_of(part);
   }
-  for (const auto& [label, score] : evaluation.by_class) json["classes"].push_back(row(model.classes()[label], score));
+  const std::map<int, double> f1 = evaluation.f1_by_class();
+  for (const auto& [label, score] : evaluation.by_class) {
+    json["classes"].push_back(row(model.classes()[label], score));
+    json["classes"].back()["f1"] = f1.at(label);
+  }
   for (const auto& [signer, score] : evaluation.by_signer) json["signers"].push_back(row(signer, score));
 
-  std::vector<std::pair<std::pair<int, int>, int>> mistakes(evaluation.mistakes.begin(), evaluation.mistakes.end());
+  std::vector<std::pair<std::pair<int, int>, int>> mistakes(evaluation.confusion.begin(), evaluation.confusion.end());
+  std::erase_if(mistakes, [](const auto& cell) { return cell.first.first == cell.first.second; });
   std::ranges::stable_sort(mistakes, std::greater(), [](const auto& mistake) { return mistake.second; });
   for (const auto& [labels, count] : mistakes) {
     json["mistakes"].push_back(
-        {{"label", model.classes()[labels.first]}, {"taken_for", model.classes()[labels.second]}, {"photos", count}});
+        {{"label", model.classes()[labels.first]}, {"taken_for", model.classes()[labels.second]}, {"samples", count}});
   }
+  json["confusion"] = confusion_matrix(evaluation, model);
   return json;
 }
 
 void print_table(const char* heading, const Json& rows) {
   if (rows.empty()) return;
-  fmt::print("\n{:>8} {:>8}  {}\n", "accuracy", "photos", heading);
+  const bool has_f1 = rows[0].contains("f1");
+  fmt::print("\n{:>8} {:>8} {:>8} {:>8}  {}\n", "accuracy", "top 5", has_f1 ? "F1" : "", "samples", heading);
   for (const Json& entry : rows) {
     const std::string part = entry.contains("part") ? " (" + entry["part"].get<std::string>() + ")" : "";
-    fmt::print("{:8.4f} {:8}  {}{}\n", entry["accuracy"].get<double>(), entry["photos"].get<int>(),
-               entry["name"].get<std::string>(), part);
+    fmt::print("{:8.4f} {:8.4f} {:>8} {:8}  {}{}\n", entry["accuracy"].get<double>(),
+               entry["top5_accuracy"].get<double>(), has_f1 ? fmt::format("{:.4f}", entry["f1"].get<double>()) : "",
+               entry["samples"].get<int>(), entry["name"].get<std::string>(), part);
   }
 }
 
-void print_report(const Json& json) {
+void print_report(const Json& json, const char* noun) {
   constexpr std::size_t kMistakesShown = 5;
-  fmt::print("Accuracy {:.4f} on {} photos, loss {:.4f}\n", json["accuracy"].get<double>(), json["photos"].get<int>(),
+  const int scored = json["samples"];
+  fmt::print("Accuracy {:.4f} on {} {}s, top 5 {:.4f}, macro F1 {:.4f}, loss {:.4f}\n", json["accuracy"].get<double>(),
+             scored, noun, json["top5_accuracy"].get<double>(), json["macro_f1"].get<double>(),
              json["loss"].get<double>());
-  if (const int learned = json["trained_on_photos"]; learned > 0) {
+  if (const int missing = json["missing_samples"]; missing > 0) {
+    fmt::print("That is {:.1f}% of the {} that are listed. The others are absent, or cannot be read.\n",
+               100.0 * scored / (scored + missing), scored + missing);
+  }
+  if (const int learned = json["trained_on_samples"]; learned > 0) {
     fmt::print("The model was trained on {} of these. For those that it was not, give its run's split.csv as DATA.\n",
                learned);
   }
@@ -70,7 +104,7 @@ void print_report(const Json& json) {
   if (!json["mistakes"].empty()) fmt::print("\nMost common mistakes\n");
   for (std::size_t i = 0; i < std::min(json["mistakes"].size(), kMistakesShown); ++i) {
     const Json& mistake = json["mistakes"][i];
-    fmt::print("{:8}  {} taken for {}\n", mistake["photos"].get<int>(), mistake["label"].get<std::string>(),
+    fmt::print("{:8}  {} taken for {}\n", mistake["samples"].get<int>(), mistake["label"].get<std::string>(),
                mistake["taken_for"].get<std::string>());
   }
 }
@@ -81,7 +115,7 @@ void run(const EvalFlags& flags) {
   const auto part = flags.part.empty() ? std::nullopt : std::optional(io::part_named(flags.part));
   const Json json = to_json(tasks::evaluate(model, flags.data, part, console, tasks::EarlierRun(flags.model_file)),
                             model, flags.data);
-  flags.compute.json ? print_json(json) : print_report(json);
+  flags.compute.json ? print_json(json) : print_report(json, model.input().noun());
 }
 
 }  // namespace

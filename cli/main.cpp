@@ -6,7 +6,7 @@
 
 #include "cli/completion.hpp"
 #include "cli/verbs.hpp"
-#include "tasks/photo_store.hpp"
+#include "tasks/sample_store.hpp"
 #include "tasks/version.hpp"
 
 namespace signet::cli {
@@ -44,7 +44,15 @@ void add_data_flags(CLI::App& verb, tasks::DataChoice& choice) {
   verb.add_option(
       "--signer-pattern", choice.signer_pattern,
       "A regular expression whose first group finds the signer in a file's name, or in its path if it holds a /");
-  verb.add_flag("--skip-bad", choice.skip_bad, "Go on without the photos that cannot be read");
+  verb.add_flag("--skip-bad", choice.skip_bad, "Go on without the photos or clips that cannot be read");
+  choice.cache.folder = io::default_cache_folder();
+  verb.add_option("--cache", choice.cache.folder, "Keep what is made of clips in this folder, for the next run")
+      ->capture_default_str();
+  verb.add_option_function<double>(
+          "--cache-size", [&choice](double size) { choice.cache.bytes = static_cast<std::uintmax_t>(size * 0x1p30); },
+          "The most GiB that the cache may take, or 0 for no cache")
+      ->check(CLI::Range(0.0, 1e6))
+      ->default_str(std::to_string(choice.cache.bytes >> 30));
 }
 
 void add_size_flag(CLI::App& verb, std::optional<int>& size) {
@@ -54,11 +62,26 @@ void add_size_flag(CLI::App& verb, std::optional<int>& size) {
 void NetworkFlags::add_to(CLI::App& verb) {
   add_size_flag(verb, size);
   verb.add_option("--width", width, "MobileNet's width multiplier, such as 0.25");
+  verb.add_option("--frames", frames, "How many frames of a clip the network is given");
+  verb.add_option("--stream", stream, "Whether it is given their colours, or their optical flow")
+      ->check(CLI::IsMember({"rgb", "flow"}));
+  verb.add_option("--preset", flow_preset, "The settings of that flow")->check(CLI::IsMember(flow_preset_names()));
 }
 
 void NetworkFlags::apply_to(Architecture& architecture) const {
   if (size) architecture.input.width = architecture.input.height = *size;
   if (width) set_width(architecture, *width);
+  if (!frames && stream.empty() && flow_preset.empty()) return;
+  if (!architecture.input.clip) {
+    throw std::invalid_argument(
+        fmt::format("{} takes photos, and --frames, --stream and --preset are for clips", architecture.name));
+  }
+  ClipRecipe& clip = *architecture.input.clip;
+  if (frames) clip.frames = *frames;
+  if (!stream.empty()) clip.stream = stream == "flow" ? Stream::kFlow : Stream::kRgb;
+  if (flow_preset.empty()) return;
+  if (clip.stream != Stream::kFlow) throw std::invalid_argument("--preset is for --stream flow");
+  clip.flow = signet::flow_preset(flow_preset);
 }
 
 namespace {
@@ -104,7 +127,7 @@ int main(int argc, char** argv) {
   using namespace signet::cli;
   try {
     return run(argc, argv);
-  } catch (const signet::tasks::UnreadablePhotos& error) {
+  } catch (const signet::tasks::UnreadableSamples& error) {
     return fail(kFailure, error, "Mend or remove such files, or give --skip-bad to go on without them.\n");
   } catch (const std::invalid_argument& error) {
     return fail(kWrongCall, error);

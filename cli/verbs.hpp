@@ -41,10 +41,12 @@ struct ComputeFlags {
   Device open() const;
 };
 
-// The flags that change the size of a network.
+// The flags that change the size of a network, or what it takes of a clip.
 struct NetworkFlags {
   std::optional<int> size;
   std::optional<double> width;
+  std::optional<int> frames;
+  std::string stream, flow_preset;
 
   void add_to(CLI::App& verb);
   void apply_to(Architecture& architecture) const;

@@ -10,8 +10,8 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "tasks/photo_store.hpp"
 #include "tasks/predict.hpp"
+#include "tasks/sample_store.hpp"
 #include "weights/layouts.hpp"
 
 using namespace signet;

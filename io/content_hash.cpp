@@ -27,19 +27,34 @@ void add_file(ContentHash& hash, const std::filesystem::path& path) {
   }
 }
 
+std::vector<std::filesystem::path> files_of(const std::filesystem::path& file_or_folder) {
+  std::vector<std::string> notes;
+  std::error_code ignored;
+  if (std::filesystem::is_directory(file_or_folder, ignored))
+    return read_folder_tree(file_or_folder, notes).all_files();
+  return {file_or_folder};
+}
+
 }  // namespace
 
 std::string ContentHash::text() const { return fmt::format("{:016x}{:016x}", high, low); }
 
 ContentHash hash_content(const std::filesystem::path& file_or_folder, std::string_view extra) {
   ContentHash hash;
-  if (std::error_code ignored; std::filesystem::is_directory(file_or_folder, ignored)) {
-    std::vector<std::string> notes;
-    for (const std::filesystem::path& file : read_folder_tree(file_or_folder, notes).all_files()) add_file(hash, file);
-  } else {
-    add_file(hash, file_or_folder);
-  }
+  for (const std::filesystem::path& file : files_of(file_or_folder)) add_file(hash, file);
   if (!extra.empty()) add(hash, extra);
+  return hash;
+}
+
+std::uintmax_t content_bytes(const std::filesystem::path& file_or_folder) {
+  std::uintmax_t total = 0;
+  for (const std::filesystem::path& file : files_of(file_or_folder)) total += std::filesystem::file_size(file);
+  return total;
+}
+
+ContentHash hash_bytes(std::string_view bytes) {
+  ContentHash hash;
+  add(hash, bytes);
   return hash;
 }
 

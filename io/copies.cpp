@@ -17,41 +17,49 @@ namespace signet::io {
 namespace {
 
 namespace fs = std::filesystem;
-using Hash = ContentHash;
 
-constexpr Hash kNoHash{};
-
-// A file that is empty or cannot be read is the twin only of itself. It is named later, when it is decoded.
-Hash hash_of(const fs::path& path) {
-  const Hash of_path{fs::hash_value(path), 0};
+// Returns what `find` does, or `otherwise` if it throws. Such a file is named later, when it is decoded.
+template <class Value, class Find>
+Value unless_unreadable(const Find& find, Value otherwise) {
   try {
-    const Hash hash = hash_content(path);
-    return hash != kNoHash ? hash : of_path;
-  } catch (const FileError&) {
-    return of_path;
+    return find();
+  } catch (const std::exception&) {
+    return otherwise;
   }
 }
 
-// Only a file that shares its size with another is read.
-void mark_twins(std::vector<Sample>& samples) {
-  std::vector<std::uintmax_t> sizes(samples.size());
+// A text for each path that only its copies share. Only a file that shares its size with another is read, and one
+// that is empty or cannot be read has no copies.
+std::vector<std::string> contents_of(const std::vector<std::string>& paths) {
+  std::vector<std::uintmax_t> sizes(paths.size());
 #pragma omp parallel for schedule(dynamic, 64)
-  for (std::size_t i = 0; i < samples.size(); ++i) {
-    std::error_code ignored;
-    sizes[i] = fs::file_size(samples[i].path, ignored);
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    sizes[i] = unless_unreadable([&] { return content_bytes(paths[i]); }, std::uintmax_t{0});
   }
   std::unordered_map<std::uintmax_t, int> files_of_size;
   for (const std::uintmax_t size : sizes) ++files_of_size[size];
 
-  std::vector<Hash> hashes(samples.size(), kNoHash);
+  std::vector<std::string> contents(paths.size());
 #pragma omp parallel for schedule(dynamic, 16)
-  for (std::size_t i = 0; i < samples.size(); ++i) {
-    if (files_of_size.at(sizes[i]) > 1) hashes[i] = hash_of(samples[i].path);
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    const bool may_have_copy = sizes[i] > 0 && files_of_size.at(sizes[i]) > 1;
+    contents[i] = unless_unreadable([&] { return may_have_copy ? hash_content(paths[i]).text() : paths[i]; }, paths[i]);
   }
-  std::map<Hash, int> first_with_hash;
+  return contents;
+}
+
+// Clips from one video are twins only if they are the same stretch of it.
+void mark_twins(std::vector<Sample>& samples) {
+  std::vector<std::string> paths;
+  std::unordered_map<std::string, std::size_t> position;
+  for (const Sample& sample : samples) {
+    if (position.try_emplace(sample.path, paths.size()).second) paths.push_back(sample.path);
+  }
+  const std::vector<std::string> contents = contents_of(paths);
+  std::unordered_map<std::string, int> first_alike;
   for (int i = 0; i < std::ssize(samples); ++i) {
-    if (hashes[i] == kNoHash) continue;
-    const int first = first_with_hash.try_emplace(hashes[i], i).first->second;
+    const std::string& content = contents[position.at(samples[i].path)];
+    const int first = first_alike.try_emplace(to_string(content, samples[i].span), i).first->second;
     if (first != i) samples[i].twins = samples[first].twins = first + 1;
   }
 }
@@ -128,7 +136,7 @@ bool is_better_to_keep(const Sample& a, const Sample& b) {
 }
 
 std::string both(const Sample& copy, const Sample& original) {
-  return fmt::format("{} (the same as {})", copy.path.native(), original.path.native());
+  return fmt::format("{} (the same as {})", to_string(copy.path, copy.span), to_string(original.path, original.span));
 }
 
 }  // namespace

@@ -167,6 +167,19 @@ Part part_named(std::string_view name) {
   return key == "test" || key == "testing" ? Part::kTest : Part::kUnassigned;
 }
 
+std::string to_string(const fs::path& path, Span span) {
+  if (span == Span{}) return path;
+  if (span.end == Span{}.end) return fmt::format("{} (from {} s)", path.native(), span.start);
+  return fmt::format("{} ({} to {} s)", path.native(), span.start, span.end);
+}
+
+std::vector<Sample> unlabelled(std::span<const fs::path> paths) {
+  std::vector<Sample> samples;
+  samples.reserve(paths.size());
+  for (const fs::path& path : paths) samples.push_back({path});
+  return samples;
+}
+
 DataSet index_data(std::span<const fs::path> sources) {
   DataSet data;
   const std::vector<Part> parts = parts_by_name(sources);

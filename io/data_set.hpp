@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <limits>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,6 +19,14 @@ std::string_view name_of(Part part);
 // Also knows other spellings, such as "Validation". kUnassigned for any other word.
 Part part_named(std::string_view name);
 
+// A stretch of a video, in seconds from its first frame. By default it is all of it.
+struct Span {
+  double start = 0;
+  double end = std::numeric_limits<double>::infinity();
+
+  friend bool operator==(const Span&, const Span&) = default;
+};
+
 struct Sample {
   std::filesystem::path path;
   int label = 0;       // a position in DataSet::classes
@@ -27,7 +36,14 @@ struct Sample {
   int twins = 0;  // if not 0, a number that it shares with the files that have the same bytes
   // The folders between its class folder and the file, if one of them may be its true class, as in ann/a/1.jpg.
   std::string rival_folders;
+  Span span;  // of a clip that is cut from a longer video
 };
+
+// What tells a sample from all others: "a.mp4", or "a.mp4 (1.5 to 3 s)".
+std::string to_string(const std::filesystem::path& path, Span span);
+
+// Samples with these paths, and nothing else known.
+std::vector<Sample> unlabelled(std::span<const std::filesystem::path> paths);
 
 struct DataSet {
   std::vector<std::string> classes;  // sorted, each with at least one sample

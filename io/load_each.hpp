@@ -1,4 +1,4 @@
-// The loop that works through a batch of files. For use inside io/ only.
+// The loop that works through a batch of files.
 #pragma once
 
 #include <algorithm>

@@ -45,11 +45,18 @@ Samples choose_samples(const std::vector<double>& times, const Sampling& samplin
     return static_cast<int>(std::ranges::lower_bound(times, time) - times.begin());
   };
 
-  if (sampling.frames == 0 && sampling.rate == 0) {
+  if (sampling.takes_each_frame()) {
     const int first = count_before(sampling.start - slack);
     std::vector<int> picks(count_before(end - slack) - first);
     if (picks.empty()) throw std::runtime_error(fmt::format("has no frame from {} to {} s", sampling.start, end));
     std::iota(picks.begin(), picks.end(), first);
+    return {picks, static_cast<double>(picks.size()) / length};
+  }
+
+  const auto shown_at = [&](double time) { return std::max(0, count_before(time + slack) - 1); };
+  if (!sampling.times.empty()) {
+    std::vector<int> picks(sampling.times.size());
+    std::ranges::transform(sampling.times, picks.begin(), shown_at);
     return {picks, static_cast<double>(picks.size()) / length};
   }
 
@@ -59,7 +66,7 @@ Samples choose_samples(const std::vector<double>& times, const Sampling& samplin
     throw std::runtime_error(fmt::format("would give {} frames, more than the limit of {}", count, kMaxClipFrames));
   }
   std::vector<int> picks(static_cast<std::size_t>(count));
-  for (int i = 0; i < count; ++i) picks[i] = std::max(0, count_before(sampling.start + i / rate + slack) - 1);
+  for (int i = 0; i < count; ++i) picks[i] = shown_at(sampling.start + i / rate);
   return {picks, rate};
 }
 
@@ -84,6 +91,7 @@ void validate(const Sampling& sampling, const Sizing& sizing) {
           fmt::format("the number of frames must be positive and at most {}", kMaxClipFrames));
   require(sampling.rate >= 0 && std::isfinite(sampling.rate), "the rate of sampling must be a positive number");
   require(sampling.frames == 0 || sampling.rate == 0, "frames are sampled by number or by rate, not by both");
+  require(std::ranges::is_sorted(sampling.times), "the times of the frames must not fall");
   require(sampling.folder_rate > 0 && std::isfinite(sampling.folder_rate), "a folder's rate must be a positive number");
   require(sampling.start >= 0 && sampling.start < sampling.end, "the start must be 0 or more, and before the end");
   const auto [width, height] = sizing.exact;
@@ -97,7 +105,7 @@ int usable_cores() { return omp_get_max_threads(); }
 int codec_threads() { return std::min(usable_cores(), 16); }
 
 VideoReader::VideoReader(const fs::path& path, const Sampling& sampling, const Sizing& sizing, int threads)
-    : path_(path), each_frame_(sampling.frames == 0 && sampling.rate == 0) {
+    : path_(path), each_frame_(sampling.takes_each_frame()) {
   validate(sampling, sizing);
   naming_the_file(path, [&] {
     std::error_code said_on_opening;

@@ -42,7 +42,10 @@ struct Sampling {
   // In seconds from the first frame.
   double start = 0;
   double end = std::numeric_limits<double>::infinity();
-  double folder_rate = 25;  // at which a folder of frames was recorded
+  double folder_rate = 25;    // at which a folder of frames was recorded
+  std::vector<double> times;  // in place of a number or a rate: these, which must not fall
+
+  bool takes_each_frame() const { return frames == 0 && rate == 0 && times.empty(); }
 };
 
 // Throws std::invalid_argument for a choice that no clip could meet.

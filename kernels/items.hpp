@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "kernels/clips.hpp"
 #include "kernels/cross_entropy.hpp"
 #include "kernels/lstm.hpp"
 #include "kernels/map.hpp"
@@ -17,7 +18,8 @@ namespace signet::kernels {
 // Most kernels are bound by memory and need no cooperation between threads. Such a call has a `name()`, a number of
 // independent `items()`, and an `operator()` that computes one item. That one definition serves every back end.
 using ItemCall = std::variant<Map, ReduceRuns, AveragePool, AveragePoolGradient, CrossEntropy, NextKey, Dropout,
-                              DrawWarps, SamplePhotos, AdamStep, SgdStep, LstmCell, LstmCellGradient>;
+                              DrawWarps, SamplePhotos, QuantiseFlow, SpreadOverFrames, SampleFlow, PickRows, AdamStep,
+                              SgdStep, LstmCell, LstmCellGradient>;
 
 namespace cpu {
 void record(Recorder& recorder, const ItemCall& call);

@@ -46,6 +46,7 @@ class Parameters {
   void freeze_for_good() { frozen_ = frozen_for_good_ = {layers_.begin(), layers_.end()}; }
   void unfreeze_all() { frozen_ = frozen_for_good_; }
   bool is_frozen(const std::string& layer) const { return frozen_.contains(layer); }
+  bool is_frozen_for_good(const std::string& layer) const { return frozen_for_good_.contains(layer); }
 
   const Device& device() const { return device_; }
   const RandomKey& key() const { return key_; }

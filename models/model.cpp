@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "engine/clips.hpp"
+
 namespace signet {
 
 Model::Model(const Architecture& architecture, std::vector<std::string> classes, const InputRecipe& input,
@@ -38,7 +40,9 @@ Tensor Model::prepare(Layers& layers, const Tensor& samples, const Tensor& picks
     throw ShapeError(fmt::format("this model takes {}, not shape {}", to_string(input_), to_string(samples.shape())));
   }
   const RandomStream random = augmentation == Augmentation{} ? RandomStream{} : layers.random();
-  return sample_photos(samples, {picks, input_.colours, augmentation, random});
+  const PhotoSampling sampling{picks, input_.colours, augmentation, random};
+  if (input_.is_flow()) return sample_flow(samples, sampling, input_.clip->flow_channels);
+  return input_.clip ? sample_clips(samples, sampling) : sample_photos(samples, sampling);
 }
 
 Tensor Model::frame_features(Layers& layers, const Tensor& prepared) const {
@@ -61,6 +65,9 @@ Tensor Model::head(Layers& layers, const Tensor& features) const {
 
 Tensor Model::features_of(Layers& layers, const Tensor& samples, const Tensor& picks,
                           const Augmentation& augmentation) const {
+  if (architecture_.frame_body != nullptr && samples.type().element == DType::kFloat32) {
+    return architecture_.body(layers, pick_rows(samples, picks), architecture_.settings);
+  }
   return features(layers, prepare(layers, samples, picks, augmentation));
 }
 

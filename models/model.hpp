@@ -44,9 +44,6 @@ class Model {
   std::vector<YoloHead> yolo_heads(Layers& layers, const Tensor& prepared) const;
   BoxLists boxes(const std::vector<YoloHead>& heads, Suppression rule) const;
 
-  // Says how long the clips were that it learned from.
-  void set_clip_seconds(double seconds) { input_.clip.value().seconds = seconds; }
-
  private:
   Architecture architecture_;
   std::vector<std::string> classes_;

@@ -14,12 +14,14 @@ class ClassifierLessons final : public Lessons {
   ClassifierLessons(const TrainingJob& job, const Device& device, Observer& observer)
       : data_(prepare_data(job, device, observer)),
         syllabus_{.set = data_.set, .split = data_.split, .train = data_.train, .val = data_.val},
-        model_(job.architecture, data_.set.classes, job.architecture.input, device, job.seed),
-        predictor_(model_, data_.store.photos()) {
-    for (const io::Sample& sample : data_.set.samples) syllabus_.answers.push_back(data_.set.classes[sample.label]);
+        model_(job.architecture, data_.set.classes, data_.input, device, job.seed),
+        predictor_(model_, data_.store.samples()) {
+    for (const io::Sample& sample : data_.set.samples)
+      syllabus_.answers.push_back(to_string(data_.set.classes[sample.label], sample.span));
     if (job.weights) syllabus_.new_layers = job.weights->load_body(model_);
     if (!data_.store.holds_all()) {
-      observer.note("The photos exceed their share of memory, so each epoch reads them again");
+      observer.note(
+          fmt::format("The {}s exceed their share of memory, so each epoch reads them again", data_.input.noun()));
     }
   }
 
@@ -27,13 +29,13 @@ class ClassifierLessons final : public Lessons {
   Model& model() override { return model_; }
 
   Objective objective() override {
-    return classification(model_, data_.store.photos(), model_.architecture().training.augmentation);
+    return classification(model_, data_.store.samples(), model_.architecture().training.augmentation);
   }
 
-  // Every photo was readable at the start, but a set that streams can be changed under the run.
+  // Every sample was readable at the start, but a set that streams can be changed under the run.
   void for_each_batch(std::span<const int> order, const std::function<void(const Batch&)>& visit) override {
     std::vector<std::int32_t> labels;
-    data_.store.for_each_batch(order, [&](const PhotoBatch& batch) {
+    data_.store.for_each_batch(order, [&](const SampleBatch& batch) {
       if (!batch.problems.empty()) throw std::runtime_error(batch.problems.front().message);
       labels.clear();
       for (const int file : batch.files) labels.push_back(data_.labels[file]);

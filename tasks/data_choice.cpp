@@ -12,11 +12,4 @@ io::DataSet index_chosen(const DataChoice& choice) {
   return data;
 }
 
-std::vector<std::filesystem::path> paths_of(const io::DataSet& data) {
-  std::vector<std::filesystem::path> paths;
-  paths.reserve(data.samples.size());
-  for (const io::Sample& sample : data.samples) paths.push_back(sample.path);
-  return paths;
-}
-
 }  // namespace signet::tasks

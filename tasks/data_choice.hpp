@@ -4,20 +4,20 @@
 #include <string>
 #include <vector>
 
+#include "io/cache.hpp"
 #include "io/data_set.hpp"
 
 namespace signet::tasks {
 
-// Which labelled photos a task works on.
+// Which labelled samples a task works on.
 struct DataChoice {
   std::vector<std::filesystem::path> sources;  // folders and CSV files, which are merged
   std::string classes;                         // such as "a-m,space"; by default all
   std::string signer_pattern;                  // a regular expression whose first group finds the signer in a name
-  bool skip_bad = false;                       // go on without the photos that cannot be read
+  bool skip_bad = false;                       // go on without the samples that cannot be read
+  io::CacheSettings cache;                     // for what is made of clips
 };
 
 io::DataSet index_chosen(const DataChoice& choice);
-
-std::vector<std::filesystem::path> paths_of(const io::DataSet& data);
 
 }  // namespace signet::tasks

@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "io/names.hpp"
-#include "tasks/photo_store.hpp"
+#include "tasks/sample_store.hpp"
 
 namespace signet::tasks {
 namespace {
@@ -41,8 +42,8 @@ int relabel(io::DataSet& data, const Model& model, Observer& observer) {
                                          io::some_of(model.classes())));
   }
   if (dropped > 0) {
-    observer.note(
-        fmt::format("Left out {} photos of classes that the model does not have: {}", dropped, io::some_of(unknown)));
+    observer.note(fmt::format("Left out {} {}s of classes that the model does not have: {}", dropped,
+                              model.input().noun(), io::some_of(unknown)));
   }
   return static_cast<int>(dropped);
 }
@@ -50,34 +51,75 @@ int relabel(io::DataSet& data, const Model& model, Observer& observer) {
 }  // namespace
 
 void Score::add(const Prediction& prediction, int label) {
-  ++photos;
+  ++samples;
   correct += prediction.label() == label ? 1 : 0;
+  in_top5 += prediction.rank_of(label) < 5 ? 1 : 0;
   loss_sum -= prediction.log_probabilities[label];
 }
 
-Evaluation evaluate(Model& model, const DataChoice& choice, std::optional<Part> part, Observer& observer,
+void Evaluation::add(const io::Sample& sample, const Prediction& prediction) {
+  overall.add(prediction, sample.label);
+  by_class[sample.label].add(prediction, sample.label);
+  by_source[sample.source].add(prediction, sample.label);
+  if (!sample.signer.empty()) by_signer[sample.signer].add(prediction, sample.label);
+  const int predicted = prediction.label();
+  ++confusion[{sample.label, predicted}];
+  results.push_back({sample, predicted, prediction.probability(predicted), prediction.probability(sample.label)});
+}
+
+// 2PR / (P + R) comes to twice the hits, over the class's row and column together.
+std::map<int, double> Evaluation::f1_by_class() const {
+  std::map<int, int> hits, mentions;
+  for (const auto& [cell, count] : confusion) {
+    mentions[cell.first] += count;
+    mentions[cell.second] += count;
+    if (cell.first == cell.second) hits[cell.first] = count;
+  }
+  std::map<int, double> f1;
+  for (const auto& [label, count] : mentions) f1[label] = 2.0 * hits[label] / count;
+  return f1;
+}
+
+double Evaluation::macro_f1() const {
+  const std::map<int, double> all = f1_by_class();
+  double total = 0;
+  for (const auto& [label, f1] : all) total += f1;
+  return total / static_cast<double>(all.size());
+}
+
+Evaluation evaluate(std::span<Model> models, const DataChoice& choice, std::optional<Part> part, Observer& observer,
                     const EarlierRun& run) {
+  const Streams streams(models);
+  const InputRecipe& input = models.front().input();
   io::DataSet data = index_chosen(choice);
   for (const std::string& note : data.notes) observer.note(note);
   Evaluation evaluation;
   keep_part(data, part, evaluation);
-  evaluation.unknown_class_photos = relabel(data, model, observer);
+  evaluation.unknown_class_samples = relabel(data, models.front(), observer);
 
+  // One model after another goes through the data. A sample's answers are kept only until the last is in.
+  const Index count = std::ssize(data.samples), total = count * std::ssize(models);
+  std::vector<std::vector<Prediction>> answers(count);
   std::vector<io::Problem> problems;
-  observer.progress("evaluating", 0, std::ssize(data.samples));
-  predict_files(model, paths_of(data), [&](const FilePrediction& result) {
-    observer.progress("evaluating", static_cast<Index>(result.file) + 1, std::ssize(data.samples));
-    if (!result.problem.empty()) return problems.push_back({result.file, result.problem});
-    const io::Sample& sample = data.samples[result.file];
-    evaluation.trained_on_photos += run.part_of(sample.path) == Part::kTrain ? 1 : 0;
-    evaluation.overall.add(result.prediction, sample.label);
-    evaluation.by_class[sample.label].add(result.prediction, sample.label);
-    evaluation.by_source[sample.source].add(result.prediction, sample.label);
-    if (!sample.signer.empty()) evaluation.by_signer[sample.signer].add(result.prediction, sample.label);
-    if (result.prediction.label() != sample.label) ++evaluation.mistakes[{sample.label, result.prediction.label()}];
-  });
-  if (!problems.empty() && (!choice.skip_bad || evaluation.overall.photos == 0)) throw UnreadablePhotos(problems);
+  Index done = 0;
+  observer.progress("evaluating", 0, total);
+  for (Model& model : models) {
+    predict_samples(model, data.samples, choice.cache, observer, [&](const FilePrediction& result) {
+      observer.progress("evaluating", ++done, total);
+      std::vector<Prediction>& so_far = answers[result.file];
+      if (std::ssize(so_far) < &model - models.data()) return;  // an earlier model could not read it
+      if (!result.problem.empty()) return problems.push_back({result.file, result.problem});
+      so_far.push_back(result.prediction);
+      if (so_far.size() < models.size()) return;
+      const io::Sample& sample = data.samples[result.file];
+      evaluation.add(sample, streams.combine(std::exchange(so_far, {})));
+      evaluation.trained_on_samples += run.part_of(sample.path) == Part::kTrain ? 1 : 0;
+    });
+  }
+  if (!problems.empty() && (!choice.skip_bad || evaluation.results.empty()))
+    throw UnreadableSamples(problems, input.noun());
   for (const io::Problem& problem : problems) observer.note("Skipped " + problem.message);
+  evaluation.missing_samples += static_cast<int>(problems.size());
   return evaluation;
 }
 

@@ -8,6 +8,7 @@
 
 #include "io/file.hpp"
 #include "io/flow_field.hpp"
+#include "tasks/clip_frames.hpp"
 
 namespace signet::tasks {
 namespace {
@@ -155,7 +156,7 @@ FlowResult flow_of_clip(FlowDevice& device, const fs::path& clip, const FlowJob&
   const io::FrameSize size = reader.size();
   const int pairs = reader.count() - 1;
   if (pairs == 0) throw io::FileError(clip, kNoPair);
-  if (reader.is_hdr()) observer.note(clip.native() + " is HDR video, which is read without tone mapping");
+  if (reader.is_hdr()) observer.note(hdr_note(clip));
   if (reader.repeats() > 0) {
     observer.note(
         fmt::format("{} has fewer frames than are asked for, so {} of {} pairs repeat a frame and show no motion",

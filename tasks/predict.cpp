@@ -1,14 +1,27 @@
 #include "tasks/predict.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
-#include "tasks/photo_store.hpp"
+#include "io/names.hpp"
+#include "tasks/sample_store.hpp"
 
 namespace signet::tasks {
 
 int Prediction::label() const {
   return static_cast<int>(std::ranges::max_element(log_probabilities) - log_probabilities.begin());
+}
+
+// A tie goes to the earlier class, as in label().
+int Prediction::rank_of(int of_label) const {
+  const float own = log_probabilities.at(of_label);
+  int rank = 0;
+  for (int other = 0; other < std::ssize(log_probabilities); ++other) {
+    rank += log_probabilities[other] > own || (log_probabilities[other] == own && other < of_label) ? 1 : 0;
+  }
+  return rank;
 }
 
 double Prediction::probability(int of_label) const { return std::exp(log_probabilities.at(of_label)); }
@@ -19,11 +32,11 @@ std::vector<float> Prediction::probabilities() const {
   return all;
 }
 
-Predictor::Predictor(Model& model, const Tensor& photos, Features features)
-    : features_(features), programs_([&model, photos, features](const Shape& batch) {
+Predictor::Predictor(Model& model, const Tensor& samples, Features features)
+    : features_(features), programs_([&model, samples, features](const Shape& batch) {
         const Tensor picks = Tensor::input(batch, DType::kInt32);
         Layers layers(model.parameters(), Mode::kInference);
-        const Tensor found = model.features(layers, model.prepare(layers, photos, picks));
+        const Tensor found = model.features_of(layers, samples, picks);
         std::vector outputs{log_softmax(model.head(layers, found))};
         if (features == Features::kInclude) outputs.push_back(found);
         return compile({picks}, outputs);
@@ -43,12 +56,43 @@ std::vector<Prediction> Predictor::predict(std::span<const std::int32_t> picks) 
   return predictions;
 }
 
-void predict_files(Model& model, const std::vector<std::filesystem::path>& files,
-                   const std::function<void(const FilePrediction&)>& report, Features features) {
-  if (files.empty()) return;
-  PhotoStore store(model.parameters().device(), files, model.input(), model.architecture().training.batch, 0);
-  Predictor predictor(model, store.photos(), features);
-  store.for_each_batch(in_order(files.size()), [&](const PhotoBatch& batch) {
+Streams::Streams(std::span<const Model> models) {
+  const std::vector<std::string>& classes = models.front().classes();
+  for (const Model& model : models) {
+    if (models.size() > 1 && !model.input().clip) {
+      throw std::invalid_argument(
+          fmt::format("only models for clips can be combined, and {} takes photos", model.architecture().name));
+    }
+    labels_.push_back(io::match_names(classes, model.classes()));
+    if (model.classes().size() != classes.size() || std::ranges::count(labels_.back(), -1) > 0) {
+      throw std::invalid_argument(fmt::format("the models cannot be combined, as one has the classes {} and one {}",
+                                              io::some_of(classes, 8), io::some_of(model.classes(), 8)));
+    }
+  }
+}
+
+// Log-probabilities differ from logits by a constant, which the softmax takes out again.
+Prediction Streams::combine(std::span<const Prediction> predictions) const {
+  Prediction joint = predictions.front();
+  if (predictions.size() == 1) return joint;
+  std::vector<float>& logits = joint.log_probabilities;
+  for (std::size_t stream = 1; stream < predictions.size(); ++stream) {
+    const Prediction& other = predictions[stream];
+    for (std::size_t i = 0; i < logits.size(); ++i) logits[i] += other.log_probabilities[labels_.at(stream)[i]];
+    joint.features.insert(joint.features.end(), other.features.begin(), other.features.end());
+  }
+  logits = log_softmax(Tensor({1, static_cast<int>(logits.size())}, logits)).values();
+  return joint;
+}
+
+void predict_samples(Model& model, std::vector<io::Sample> samples, const io::CacheSettings& cache, Observer& observer,
+                     const std::function<void(const FilePrediction&)>& report, Features features) {
+  if (samples.empty()) return;
+  const std::vector<int> order = in_order(samples.size());
+  SampleStore store(model.parameters().device(), std::move(samples), reader_for(model, cache, observer),
+                    model.architecture().training.batch, 0);
+  Predictor predictor(model, store.samples(), features);
+  store.for_each_batch(order, [&](const SampleBatch& batch) {
     std::vector<FilePrediction> results;
     for (Prediction& prediction : predictor.predict(batch.picks)) {
       results.push_back({static_cast<std::size_t>(batch.files[results.size()]), std::move(prediction)});
@@ -60,6 +104,12 @@ void predict_files(Model& model, const std::vector<std::filesystem::path>& files
     }
     std::ranges::for_each(results, report);
   });
+}
+
+void predict_files(Model& model, const std::vector<std::filesystem::path>& files,
+                   const std::function<void(const FilePrediction&)>& report, Features features) {
+  Observer silent;
+  predict_samples(model, io::unlabelled(files), {}, silent, report, features);
 }
 
 }  // namespace signet::tasks

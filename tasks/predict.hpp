@@ -8,7 +8,10 @@
 #include <vector>
 
 #include "engine/program.hpp"
+#include "io/cache.hpp"
+#include "io/data_set.hpp"
 #include "models/model.hpp"
+#include "tasks/observer.hpp"
 
 namespace signet::tasks {
 
@@ -17,16 +20,18 @@ struct Prediction {
   std::vector<float> features;           // what the head reads, if they were asked for
 
   int label() const;
+  // How many classes come before this one, from the likeliest on.
+  int rank_of(int of_label) const;
   double probability(int of_label) const;
   std::vector<float> probabilities() const;
 };
 
 enum class Features : std::uint8_t { kLeaveOut, kInclude };
 
-// Classifies photos that are on the device, as uint8 at the model's input size.
+// Classifies samples that are on the device, as the model's reader makes them.
 class Predictor {
  public:
-  Predictor(Model& model, const Tensor& photos, Features features = Features::kLeaveOut);
+  Predictor(Model& model, const Tensor& samples, Features features = Features::kLeaveOut);
 
   std::vector<Prediction> predict(std::span<const std::int32_t> picks);
 
@@ -38,6 +43,19 @@ class Predictor {
   ProgramCache programs_;
 };
 
+// Models that answer together by adding their logits, as I3D's RGB and flow streams do.
+class Streams {
+ public:
+  // Throws std::invalid_argument unless there is only one, or they all take clips and have the same classes.
+  explicit Streams(std::span<const Model> models);
+
+  // From a prediction of each model to one, in the classes of the first.
+  Prediction combine(std::span<const Prediction> predictions) const;
+
+ private:
+  std::vector<std::vector<int>> labels_;  // for each model, its number for each class of the first
+};
+
 struct FilePrediction {
   std::size_t file = 0;  // a position in the list
   Prediction prediction;
@@ -45,6 +63,9 @@ struct FilePrediction {
 };
 
 // Reports on each file in order, in memory that does not grow with their number.
+void predict_samples(Model& model, std::vector<io::Sample> samples, const io::CacheSettings& cache, Observer& observer,
+                     const std::function<void(const FilePrediction&)>& report, Features features = Features::kLeaveOut);
+// The same for whole files, with no cache.
 void predict_files(Model& model, const std::vector<std::filesystem::path>& files,
                    const std::function<void(const FilePrediction&)>& report, Features features = Features::kLeaveOut);
 

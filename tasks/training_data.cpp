@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "io/names.hpp"
@@ -15,8 +16,10 @@ namespace {
 
 using io::Part;
 
-void drop_unreadable(io::DataSet& set, const std::vector<io::Problem>& problems, bool skip_bad) {
-  if (!problems.empty() && (!skip_bad || problems.size() == set.samples.size())) throw UnreadablePhotos(problems);
+void drop_unreadable(io::DataSet& set, const std::vector<io::Problem>& problems, const TrainingJob& job) {
+  if (!problems.empty() && (!job.data.skip_bad || problems.size() == set.samples.size())) {
+    throw UnreadableSamples(problems, job.architecture.input.noun());
+  }
   std::vector<std::size_t> unreadable;
   for (const auto& [index, message] : problems) {
     unreadable.push_back(index);
@@ -40,27 +43,46 @@ std::string balance_and_split(io::DataSet& set, const TrainingJob& job) {
     return sample.part == Part::kVal && earlier.part_of(sample.path) == Part::kTrain;
   });
   if (learned > 0) {
-    set.notes.push_back(fmt::format(
-        "The starting model was trained on {} of the validation photos, so the scores will flatter it", learned));
+    set.notes.push_back(
+        fmt::format("The starting model was trained on {} of the validation {}s, so the scores will flatter it",
+                    learned, job.architecture.input.noun()));
   }
   return how;
+}
+
+// The classes are not yet known, so a frozen part that makes features is that of a model with no head.
+std::unique_ptr<SampleReader> open_reader(const TrainingJob& job, const Device& device, Observer& observer) {
+  Model headless(job.architecture, {}, job.architecture.input, device, job.seed);
+  if (job.architecture.frame_body != nullptr) job.weights->load_body(headless);
+  return reader_for(headless, job.data.cache, observer);
+}
+
+double median_seconds(const SampleStore& store, const std::vector<int>& files) {
+  std::vector<double> seconds;
+  seconds.reserve(files.size());
+  for (const int file : files) seconds.push_back(store.seconds_of(file));
+  std::ranges::sort(seconds);
+  return std::round(seconds.at(seconds.size() / 2) * 1000) / 1000;
 }
 
 }  // namespace
 
 TrainingData prepare_data(const TrainingJob& job, const Device& device, Observer& observer) {
+  std::unique_ptr<SampleReader> reader = open_reader(job, device, observer);
   io::DataSet set = index_chosen(job.data);
-  const std::vector<std::filesystem::path> files = paths_of(set);
+  std::unordered_map<std::string, int> position;
+  for (int i = 0; i < std::ssize(set.samples); ++i) position[to_string(set.samples[i].path, set.samples[i].span)] = i;
+  std::vector<std::int32_t> labels(set.samples.size());
   const std::size_t memory =
       job.photo_memory.value_or(device.is_gpu() ? device.free_bytes() / 4 : std::size_t{2} << 30);
-  PhotoStore store(device, files, job.architecture.input, job.architecture.training.batch, memory);
+  SampleStore store(device, set.samples, std::move(reader), job.architecture.training.batch, memory);
 
   const auto tell_notes = [&] {
     for (const std::string& note : set.notes) observer.note(note);
   };
   std::string split;
   try {
-    drop_unreadable(set, store.read_all(observer), job.data.skip_bad);
+    drop_unreadable(set, store.read_all(observer), job);
     split = balance_and_split(set, job);
   } catch (...) {
     tell_notes();  // they often explain the error
@@ -68,16 +90,15 @@ TrainingData prepare_data(const TrainingJob& job, const Device& device, Observer
   }
   tell_notes();
 
-  std::unordered_map<std::string, int> position;
-  for (int i = 0; i < std::ssize(files); ++i) position[files[i]] = i;
-  TrainingData data{
-      std::move(set), std::move(store), std::move(split), {}, {}, std::vector<std::int32_t>(files.size())};
+  TrainingData data{std::move(set),    std::move(store),      std::move(split), {}, {},
+                    std::move(labels), job.architecture.input};
   for (const io::Sample& sample : data.set.samples) {
-    const int file = position.at(sample.path);
+    const int file = position.at(to_string(sample.path, sample.span));
     data.labels[file] = sample.label;
     if (sample.part == Part::kTrain) data.train.push_back(file);
     if (sample.part == Part::kVal) data.val.push_back(file);
   }
+  if (data.input.clip) data.input.clip->seconds = median_seconds(data.store, data.train);
   return data;
 }
 

@@ -4,18 +4,19 @@
 #include <string>
 #include <vector>
 
-#include "tasks/photo_store.hpp"
+#include "tasks/sample_store.hpp"
 #include "tasks/train.hpp"
 
 namespace signet::tasks {
 
-// The photos of a run, read, balanced and split. Files are named by their positions in the store.
+// The samples of a run, read, balanced and split. Files are named by their positions in the store.
 struct TrainingData {
   io::DataSet set;
-  PhotoStore store;
+  SampleStore store;
   std::string split;  // how, in a few words
   std::vector<int> train, val;
   std::vector<std::int32_t> labels;
+  InputRecipe input;  // the job's, with the usual length of the clips that are trained on
 };
 
 TrainingData prepare_data(const TrainingJob& job, const Device& device, Observer& observer);

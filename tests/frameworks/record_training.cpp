@@ -10,7 +10,7 @@
 #include "io/shuffle.hpp"
 #include "tasks/data_choice.hpp"
 #include "tasks/drawn_hands.hpp"
-#include "tasks/photo_store.hpp"
+#include "tasks/sample_store.hpp"
 #include "tasks/training_step.hpp"
 #include "weights/safetensors.hpp"
 
@@ -22,11 +22,11 @@ void record(const std::filesystem::path& folder, const Device& device, int size,
   const io::DataSet data = tasks::index_chosen({{folder / "photos"}});
   Architecture architecture = asl_cnn();
   architecture.input.width = architecture.input.height = size;
-  tasks::PhotoStore store(device, tasks::paths_of(data), architecture.input, batch, SIZE_MAX);
+  tasks::SampleStore store(device, data.samples, tasks::photo_reader(architecture.input), batch, SIZE_MAX);
   tasks::Observer silent;
   store.read_all(silent);
   Model model(architecture, data.classes, architecture.input, device);
-  tasks::TrainingStep step(model, architecture.training, store.photos());
+  tasks::TrainingStep step(model, architecture.training, store.samples());
 
   std::deque<std::vector<float>> values;
   std::vector<weights::NamedTensor> tensors;
@@ -46,7 +46,7 @@ void record(const std::filesystem::path& folder, const Device& device, int size,
     // These draw the same streams of the key, in the same order, as the step is about to.
     Layers layers(model.parameters(), Mode::kTraining);
     keep(fmt::format("x{}", i),
-         model.prepare(layers, store.photos(), Tensor({batch}, picks), architecture.training.augmentation));
+         model.prepare(layers, store.samples(), Tensor({batch}, picks), architecture.training.augmentation));
     keep(fmt::format("mask{}", i), layers.dropout("dropout", full({batch, size / 8, size / 8, 64}, 1), 0.2F));
     keep(fmt::format("labels{}", i), Tensor({batch}, labels));
     step.run(picks, labels, architecture.training.phases[0].rate);

@@ -5,7 +5,7 @@
 #include "io/csv.hpp"
 #include "tasks/doctor.hpp"
 #include "tasks/evaluate.hpp"
-#include "tasks/photo_store.hpp"
+#include "tasks/sample_store.hpp"
 #include "tasks/training_step.hpp"
 #include "tests/tasks/small_run.hpp"
 
@@ -40,7 +40,7 @@ TEST_P(Training, FollowsTheCpuAndSavesTheModelThatItScored) {
     EXPECT_NEAR(result.last.train_loss, expected.train_loss, share * expected.train_loss);
     EXPECT_NEAR(result.last.val_loss, expected.val_loss, share * expected.val_loss);
     const tasks::Score again = run.evaluate(result.model_file, {{result.folder / "split.csv"}}, device).overall;
-    EXPECT_EQ(again.photos, 6);
+    EXPECT_EQ(again.samples, 6);
     EXPECT_NEAR(again.loss(), result.last.val_loss, 1e-6);
   }
 }
@@ -155,7 +155,7 @@ TEST(TransferLearning, NeverValidatesOnWhatTheStartingModelLearnedUnlessToldTo) 
   const tasks::TrainingResult first = run.train();
   Model model = weights::load_model(first.model_file, Device::open("cpu"));
   EXPECT_EQ(
-      tasks::evaluate(model, run.job.data, {}, run.listener, tasks::EarlierRun(first.model_file)).trained_on_photos,
+      tasks::evaluate(model, run.job.data, {}, run.listener, tasks::EarlierRun(first.model_file)).trained_on_samples,
       24);
 
   run.job.start_from(first.best_model_file);
@@ -192,7 +192,7 @@ TEST(EarlyStopping, EndsAPhaseThatBringsNoNewBest) {
   EXPECT_THAT(run.listener.notes, HasSubstr("Stopping early"));
 }
 
-TEST(UnreadablePhotos, StopARunBeforeItStartsUnlessSkipped) {
+TEST(UnreadableSamples, StopARunBeforeItStartsUnlessSkipped) {
   SmallRun run;
   const tasks::TrainingResult clean = run.train();
   run.folder.write("photos/fist/0-broken.jpg", "<html>");
@@ -203,7 +203,7 @@ TEST(UnreadablePhotos, StopARunBeforeItStartsUnlessSkipped) {
   run.job.data.skip_bad = true;
   EXPECT_TRUE(contents(run.train().model_file) == contents(clean.model_file));
   EXPECT_THAT(contents(run.job.out / "settings.json"), HasSubstr("0-broken.jpg"));
-  EXPECT_EQ(run.evaluate(clean.model_file, run.job.data).overall.photos, 30);
+  EXPECT_EQ(run.evaluate(clean.model_file, run.job.data).overall.samples, 30);
 }
 
 TEST(Evaluation, MatchesClassesByNameAndScoresEachSigner) {
@@ -215,26 +215,27 @@ TEST(Evaluation, MatchesClassesByNameAndScoresEachSigner) {
   fs::rename(run.photos / "call", run.photos / "other");
   const tasks::Evaluation renamed =
       run.evaluate(model_file, {.sources = {run.photos}, .signer_pattern = "(\\d)\\.png"});
-  EXPECT_EQ(renamed.unknown_class_photos, 5);
+  EXPECT_EQ(renamed.unknown_class_samples, 5);
   EXPECT_THAT(run.listener.notes, HasSubstr("does not have: other"));
   ASSERT_EQ(renamed.by_class.size(), 5);
   for (const auto& [label, score] : renamed.by_class) EXPECT_NEAR(score.loss(), whole.by_class.at(label).loss(), 1e-6);
   EXPECT_EQ(renamed.by_signer.size(), 5);
-  EXPECT_EQ(renamed.by_signer.at("3").photos, 5);
+  EXPECT_EQ(renamed.by_signer.at("3").samples, 5);
 }
 
-TEST(PhotoStore, StreamsThroughAWindowInAnyOrder) {
+TEST(SampleStore, StreamsThroughAWindowInAnyOrder) {
   const TemporaryFolder folder;
   std::vector<fs::path> files;
   for (std::uint8_t grey = 0; grey < 7; ++grey)
     io::write_png(files.emplace_back(folder / std::to_string(grey)), {1, 1, {grey, grey, grey}});
   files[5] = folder / "absent";
-  tasks::PhotoStore store(Device::open("cpu"), files, {.width = 1600, .height = 1600}, 2, 0);
-  EXPECT_EQ(store.photos().size(0), 4);
+  tasks::SampleStore store(Device::open("cpu"), io::unlabelled(files),
+                           tasks::photo_reader({.width = 1600, .height = 1600}), 2, 0);
+  EXPECT_EQ(store.samples().size(0), 4);
 
   std::vector<int> seen;
-  store.for_each_batch(std::vector{6, 2, 4, 1, 3, 5, 0}, [&](const tasks::PhotoBatch& batch) {
-    const Floats corners = slice(flatten(store.photos()), 1, 0, 1).values();
+  store.for_each_batch(std::vector{6, 2, 4, 1, 3, 5, 0}, [&](const tasks::SampleBatch& batch) {
+    const Floats corners = slice(flatten(store.samples()), 1, 0, 1).values();
     for (const int pick : batch.picks) seen.push_back(static_cast<int>(corners[pick]));
     for (const io::Problem& problem : batch.problems) seen[seen.size() - batch.picks.size() + problem.index] = -1;
   });
