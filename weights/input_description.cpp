@@ -1,8 +1,6 @@
 #include "weights/input_description.hpp"
 
-#include <cmath>
-#include <nlohmann/json.hpp>
-
+#include "weights/bounded_json.hpp"
 #include "weights/named_choice.hpp"
 
 namespace signet::weights {
@@ -68,7 +66,7 @@ std::string describe(const InputRecipe& input) {
 }
 
 InputRecipe read_input_recipe(const std::string& text) {
-  const json recipe = json::parse(text);
+  const json recipe = parse_bounded_json(text);
   InputRecipe input{recipe.at("width"), recipe.at("height")};
   const int resize = named<int>(std::array{kStretch, kCentreCrop, kLetterbox}, recipe.at("resize"));
   if (resize == 1) input.crop = recipe.at("crop");
@@ -78,8 +76,6 @@ InputRecipe read_input_recipe(const std::string& text) {
   for (int c = 0; c < colours.count(); ++c) {
     colours.scale[c] = recipe.at("scale").at(c);
     colours.offset[c] = recipe.at("offset").at(c);
-    if (!std::isfinite(colours.scale[c] + colours.offset[c]))
-      throw std::runtime_error("a scale or offset is too large");
   }
   if (recipe.contains("clip")) input.clip = read_clip(recipe.at("clip"));
   return input;

@@ -1,9 +1,9 @@
 #include "weights/keras_sequential.hpp"
+#include "weights/bounded_json.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
 
@@ -99,7 +99,7 @@ struct InputReader {
 template <class Read>
 auto read_config(const std::string& config, const Read& read) {
   try {
-    return read(json::parse(config));
+    return read(parse_bounded_json(config));
   } catch (const json::exception& error) {
     throw std::runtime_error(fmt::format("its model's configuration is damaged: {}", error.what()));
   }

@@ -139,7 +139,10 @@ std::vector<std::string> read_labels(const std::filesystem::path& path, int coun
   std::set<std::string> keys;
   for (int label = 0; label < count; ++label) {
     std::string& name = names[label];
-    if (name.size() > 2 && name.starts_with('"') && name.ends_with('"')) name = name.substr(1, name.size() - 2);
+    if (name.size() > 1 && name.starts_with('"') && name.ends_with('"')) {
+      name = std::string(io::trimmed(std::string_view(name).substr(1, name.size() - 2)));
+    }
+    if (name.empty()) throw io::FileError(path, fmt::format("has a blank name for output {}", label));
     while (!keys.insert(io::name_key(name)).second) name += fmt::format(" ({})", label);
   }
   return names;

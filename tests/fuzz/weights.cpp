@@ -9,6 +9,8 @@
 #include "io/names.hpp"
 #include "tests/fuzz/target.hpp"
 #include "weights/container.hpp"
+#include "weights/convert.hpp"
+#include "weights/darknet_cfg.hpp"
 #include "weights/keras_sequential.hpp"
 #include "weights/labels.hpp"
 #include "weights/model_file.hpp"
@@ -35,6 +37,44 @@ constexpr const char* kKerasConfig = R"({"class_name":"Sequential","config":{"la
 {"class_name":"Flatten","config":{"name":"f"}},
 {"class_name":"Dense","config":{"name":"e","units":3,"activation":"tanh"}},
 {"class_name":"Dense","config":{"name":"h","units":2,"activation":"softmax"}}]}})";
+
+constexpr const char* kCfg = R"([net]
+width=8
+height=8
+channels=3
+[convolutional] # a comment
+batch_normalize=1
+filters=4
+size=3
+pad=1
+activation=mish
+[maxpool]
+size=2
+stride=2
+[conv]
+filters=4
+groups=2
+[avgpool]
+[scale_channels]
+from=-2
+[shortcut]
+from=1
+[upsample]
+[route]
+layers=-1, 0
+groups=2
+group_id=1
+[dropout]
+[convolutional]
+filters=7
+activation=linear
+[yolo]
+mask=1
+anchors=1,2, 3,4.5
+num=2
+classes=2
+nms_kind=diounms
+)";
 
 const Device& cpu() {
   static const Device device = Device::open("cpu");
@@ -68,7 +108,8 @@ void read_metadata(const fs::path& file) {
 
 Seeds metadata_seeds(const fs::path& /*folder*/) {
   Seeds seeds;
-  for (const Model& model : {tiny_model(), outline(asl_cnn()), outline(mobilenet())}) {
+  for (const Model& model :
+       {tiny_model(), outline(weights::parse_cfg(kCfg)), outline(architecture_named("mobilenet-lstm"))}) {
     std::string& lines = seeds.emplace_back();
     for (const auto& [key, value] : weights::describe(model)) lines += fmt::format("{}\n{}\n", key, value);
   }
@@ -118,6 +159,24 @@ Seeds torch_seeds(const fs::path& /*folder*/) {
                  "\x93" + "ctorch\nFloatTensor\n)R" + turned + "b\x85Ree\x85R")};
 }
 
+void read_cfg(const fs::path& file) {
+  const std::string layers = weights::write_cfg_layers(weights::read_cfg(file).settings.darknet);
+  require(weights::write_cfg_layers(weights::parse_cfg_layers(layers)) == layers, "a model file keeps a .cfg's layers");
+}
+
+void convert_darknet(const fs::path& file) {
+  if (weights::container_of(file) != weights::Container::kDarknet) throw io::FileError(file, "is not Darknet's");
+  weights::convert({file, file.parent_path() / "out.safetensors", file.parent_path() / "net.cfg"});
+}
+
+Seeds darknet_seeds(const fs::path& folder) {
+  put(folder / "net.cfg", kCfg);
+  const Model model = outline(weights::parse_cfg(kCfg));
+  std::string floats;
+  for (const auto& [name, parameter] : model.parameters().named()) floats.append(4 * parameter.count(), '<');
+  return {"\0\0\0\0\x02\0\0\0\x05\0\0\0"s + "12345678" + floats, "\0\0\0\0\x01\0\0\0\0\0\0\0"s + "1234" + floats};
+}
+
 void read_class_names(const fs::path& file) {
   constexpr int kOutputs = 3;
   const std::vector<std::string> names = weights::read_labels(file, kOutputs);
@@ -140,6 +199,8 @@ std::vector<Target> weights_targets() {
           {"keras-config", read_keras_config, [](const fs::path&) { return Seeds{kKerasConfig}; }},
           {"safetensors", read_tensors, safetensors_seeds},
           {"torch", read_tensors, torch_seeds},
+          {"cfg", read_cfg, [](const fs::path&) { return Seeds{kCfg}; }},
+          {"darknet-weights", convert_darknet, darknet_seeds},
           {"class-names", read_class_names, class_name_seeds}};
 }
 

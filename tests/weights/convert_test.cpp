@@ -143,6 +143,7 @@ TEST_F(ConvertTest, ReadsLabelsAsPeopleSaveThem) {
     EXPECT_THAT(labels(bytes, 3), ElementsAre("A", "thumbs up", "7")) << bytes;
   }
   EXPECT_THAT(error_of([&] { labels("a,yes\nb,no", 2); }), HasSubstr("several columns"));
+  EXPECT_THAT(error_of([&] { labels("a\n\"  \"", 2); }), HasSubstr("a blank name for output 1"));
   EXPECT_THAT(labels("1 up\n7 up", 2), ElementsAre("1 up", "7 up"));
   EXPECT_THAT(labels("crane\ntench, Tinca\nCrane", 3), ElementsAre("crane", "tench, Tinca", "Crane (2)"));
   EXPECT_THAT(error_of([&] { labels("label\na\nb", 2); }), HasSubstr("3 names (label, a, b), but the model has 2"));
@@ -274,6 +275,17 @@ TEST_F(ConvertTest, AModelFileKeepsItsLayersAndRecipe) {
   EXPECT_EQ(logits_of(loaded), logits_of(model));
   EXPECT_EQ(loaded.input().crop, 0.875);
   EXPECT_EQ(loaded.classes(), model.classes());
+}
+
+TEST_F(ConvertTest, JsonCannotOverflowAnIntOrTheStack) {
+  Metadata metadata = describe(Model(asl_cnn(), {"a"}, asl_cnn().input, cpu));
+  const std::string input = metadata["input"];
+  for (const char* width : {"4294967496", "1e30"}) {  // the first is 2^32 + 200
+    metadata["input"] = input.substr(0, input.find("\"width\":")) + "\"width\":" + width + "}";
+    EXPECT_THAT(error_of([&] { read_description(metadata); }), HasSubstr("'input' in its metadata is damaged"));
+  }
+  const std::string deep = std::string(100'000, '[') + std::string(100'000, ']');
+  EXPECT_THAT(error_of([&] { read_keras_sequential(deep, {}); }), HasSubstr("nested more than 128 deep"));
 }
 
 // ---- Real files
