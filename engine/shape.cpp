@@ -7,6 +7,7 @@
 #include <functional>
 #include <numeric>
 
+#include "engine/limits.hpp"
 #include "kernels/map.hpp"
 
 namespace signet {
@@ -48,6 +49,9 @@ void check_shape(const Shape& shape) {
   const auto refuse = [&](const std::string& cause) { throw ShapeError("shape " + to_string(shape) + " " + cause); };
   if (shape.size() > kernels::kMaxRank) refuse(fmt::format("has more than {} axes", kernels::kMaxRank));
   if (std::ranges::any_of(shape, [](int size) { return size < 1; })) refuse("has an axis with no elements");
+  if (std::ranges::any_of(shape, [](int size) { return size > kMaxCount; })) {
+    refuse(fmt::format("has an axis of over {} elements", kMaxCount));
+  }
   if (std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies()) > 0x1p40) refuse("has over 2^40 elements");
 }
 

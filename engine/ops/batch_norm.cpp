@@ -2,18 +2,17 @@
 
 #include <fmt/core.h>
 
-#include <climits>
-
 #include "engine/batch_norm.hpp"
+#include "engine/limits.hpp"
 #include "engine/ops.hpp"
 
 namespace signet {
 namespace {
 
 void check(const Tensor& x, std::initializer_list<Tensor> vectors, const BatchNormSettings& settings) {
-  if (x.rank() < 2 || x.count() / x.size(-1) > INT_MAX) {
-    throw ShapeError("batch_norm: the input must be [batch, ..., channels] with fewer than 2^31 pixels, not " +
-                     to_string(x.shape()));
+  if (x.rank() < 2 || x.count() / x.size(-1) > kMaxCount) {
+    throw ShapeError(fmt::format("batch_norm: the input must be [batch, ..., channels] with at most {} pixels, not {}",
+                                 kMaxCount, to_string(x.shape())));
   }
   for (const Tensor& vector : vectors) {
     if (vector.type() == TensorType{{x.size(-1)}}) continue;

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <climits>
 
+#include "engine/limits.hpp"
 #include "engine/ops.hpp"
 #include "engine/ops/batch_norm.hpp"
 #include "engine/ops/window.hpp"
@@ -15,6 +15,9 @@ namespace {
 using kernels::ConvPass;
 
 Tensor run_pass(const ops::Convolution& pass, const Tensor& first, const Tensor& second, Shape result) {
+  if (pass.pass != ConvPass::kWeightGradient && second.count() > kMaxWeights) {
+    throw ShapeError(fmt::format("{} is over 2^30 weights for one layer", to_string(second.shape())));
+  }
   std::vector<Tensor> inputs{first, second};
   inputs.resize(ops::Convolution::kInputs);
   return add_node(std::make_shared<ops::Convolution>(pass), inputs, std::move(result));
@@ -27,9 +30,12 @@ Tensor as_float(const Tensor& x) { return x.type().element == DType::kFloat32 ? 
 // pixel, and the matrix is the weights: summing over their inputs is a forward pass, and over their outputs a data
 // gradient.
 Tensor multiply_rows(const char* name, const Tensor& x, const Tensor& matrix, int summed) {
-  if (x.rank() < 1 || matrix.rank() != 2 || x.size(-1) != matrix.size(summed) || x.count() / x.size(-1) > INT_MAX) {
+  if (x.rank() < 1 || matrix.rank() != 2 || x.size(-1) != matrix.size(summed)) {
     throw ShapeError(
         fmt::format("{}: cannot multiply {} by {}", name, to_string(x.shape()), to_string(matrix.shape())));
+  }
+  if (x.count() / x.size(-1) > kMaxCount) {
+    throw ShapeError(fmt::format("{}: {} has over {} rows", name, to_string(x.shape()), kMaxCount));
   }
   Shape result = x.shape();
   result.back() = matrix.size(1 - summed);

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <numeric>
 
+#include "engine/limits.hpp"
 #include "engine/ops.hpp"
 
 namespace signet {
@@ -26,7 +26,7 @@ struct StopGradient final : ops::Reshape {
 };
 
 Shape with_size(Shape shape, int axis, Index size) {
-  if (size > INT_MAX) throw ShapeError(fmt::format("an axis of {} elements is longer than 2^31 - 1", size));
+  if (size > kMaxCount) throw ShapeError(fmt::format("an axis of {} elements is longer than {}", size, kMaxCount));
   shape[axis] = static_cast<int>(size);
   return shape;
 }

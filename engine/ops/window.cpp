@@ -1,9 +1,9 @@
 #include "engine/ops/window.hpp"
+#include "engine/limits.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <climits>
 
 namespace signet::ops {
 namespace {
@@ -46,9 +46,10 @@ kernels::Window window_over(const char* name, const Shape& x, const PerAxis& fil
   if (!(window.input + window.pad_before + window.pad_after).contains(window.span())) {
     refuse(fmt::format("a filter of {} does not fit in {}", to_string(filter.sizes), to_string(x)));
   }
-  if (x[0] * std::max(window.input.volume(), window.output().volume()) > INT_MAX) {
-    refuse(to_string(x) + " has more than 2^31 - 1 pixels");
+  if (std::max(window.input.volume(), window.output().volume()) > kMaxCount / x[0]) {
+    refuse(fmt::format("{} has or gives over {} pixels", to_string(x), kMaxCount));
   }
+  if (window.filter.volume() > kMaxCount) refuse(fmt::format("the filter has over {} taps", kMaxCount));
   return window;
 }
 

@@ -20,6 +20,7 @@ namespace {
 using kernels::round_up;
 
 constexpr std::size_t kGuardBytes = std::size_t{1} << 20;
+constexpr std::size_t kMostPoisonedBytes = std::size_t{4} << 30;  // more is only asked for to test far offsets
 constexpr std::size_t kSharedAlignment = 128;  // no more than kernels are promised, so that they must align for TMA
 
 // A NaN of its own for each allocation, so that a copy which overruns both its source and destination still shows.
@@ -85,7 +86,7 @@ void FencedMemory::repair_margins() {
 std::byte* allocate_global(std::size_t bytes) {
   auto memory = std::make_unique<FencedMemory>(bytes, kernels::kAlignment);
   std::byte* start = memory->bytes().data();
-  std::memset(start, kPoison, bytes);
+  if (bytes <= kMostPoisonedBytes) std::memset(start, kPoison, bytes);
   allocations().emplace(start, std::move(memory));
   return start;
 }

@@ -21,7 +21,7 @@ using kernels::cuda::Card;
 using kernels::cuda::Node;
 
 constexpr const char* kModel = "emulator";
-constexpr std::size_t kMemoryBytes = std::size_t{4} << 30;
+constexpr std::size_t kMemoryBytes = std::size_t{16} << 30;
 
 // All emulated devices share one scheduler and one table of allocations.
 std::mutex machine;
