@@ -10,6 +10,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "kernels/cpu/convolution/winograd.hpp"
 #include "kernels/stride_classes.hpp"
 #include "tests/reference/convolution_trial.hpp"
 #include "tests/support/devices.hpp"
@@ -186,6 +187,20 @@ TEST_F(CpuConvolution, AgreesWithTheReferenceAcrossBlocks) {
   for (const ConvCase& conv : cases_of_several_blocks()) EXPECT_EQ(faults_of(*open_cpu(), conv), "");
 }
 
+// Whole and ragged tiles along the depth and along the height, with filters so wide that few channels suffice.
+std::vector<ConvCase> cases_for_winograd() {
+  constexpr Dims kOne = all(1);
+  return {{"along_depth", {2, 13, 18, {{7, 10, 11}, {3, 5, 5}, kOne, kOne, {1, 2, 2}, {1, 2, 2}}}, Layout::kSlice},
+          {"along_height", {2, 20, 18, {{2, 12, 30}, {1, 3, 15}, kOne, kOne, {0, 0, 7}, {0, 2, 6}}}}};
+}
+
+TEST_F(CpuConvolution, AgreesWithTheReferenceByWinograd) {
+  for (const ConvCase& conv : cases_for_winograd()) {
+    EXPECT_TRUE(cpu::suits_winograd(conv.shape)) << conv.name;
+    EXPECT_EQ(faults_of(*open_cpu(), conv), "");
+  }
+}
+
 TEST_F(CpuConvolution, PoolsWithAnyPadding) {
   const auto cpu = open_cpu();
   expect_for_all(40, [&] {
@@ -202,6 +217,7 @@ TEST_F(CpuConvolution, PoolsWithAnyPadding) {
 TEST_F(CpuConvolution, GivesTheSameBitsOnAnyNumberOfThreads) {
   std::vector<ConvCase> cases = convolution_cases();
   for (const ConvCase& conv : cases_of_several_blocks()) cases.push_back(conv);
+  cases.push_back(cases_for_winograd()[0]);
   for (const ConvCase& conv : cases) {
     for (const ConvVariant& variant : variants_of(conv.shape, *open_cpu())) {
       const ConvProblem problem(conv.shape, variant);

@@ -9,6 +9,7 @@
 #include "kernels/cpu/convolution/panels.hpp"
 #include "kernels/cpu/convolution/patches.hpp"
 #include "kernels/cpu/convolution/pooled_gradients.hpp"
+#include "kernels/cpu/convolution/winograd.hpp"
 #include "kernels/stride_classes.hpp"
 
 namespace signet::kernels::cpu {
@@ -181,7 +182,9 @@ void record_dot_products(Recorder& recorder, const ConvForward& call) {
   });
 }
 
-void record_forward(Recorder& recorder, const ConvForward& call) {
+}  // namespace
+
+void record_direct(Recorder& recorder, const ConvForward& call) {
   const Window& window = call.shape.window;
   if (window == Window{} && call.shape.batch <= kFewSamples) return record_dot_products(recorder, call);
 
@@ -202,16 +205,7 @@ void record_forward(Recorder& recorder, const ConvForward& call) {
   record_products(recorder, call.pooled ? "conv_forward_pooled" : "conv_forward", {std::move(product)});
 }
 
-}  // namespace
-
-void record(Recorder& recorder, const ConvForward& call) {
-  record_forward(recorder, call);
-  if (call.statistics) record(recorder, ColumnCall{call.measure_result()});
-}
-
-void record(Recorder& recorder, const ConvDataGradient& call) {
-  if (call.winners != nullptr) return record_pooled(recorder, call);
-
+void record_direct(Recorder& recorder, const ConvDataGradient& call) {
   const Window& window = call.shape.window;
   std::vector<Product> products;
   for (const StrideClass& part : stride_classes(window)) {
@@ -231,6 +225,21 @@ void record(Recorder& recorder, const ConvDataGradient& call) {
     }
   }
   record_products(recorder, "conv_data_gradient", std::move(products));
+}
+
+void record(Recorder& recorder, const ConvForward& call) {
+  if (!call.pooled && suits_winograd(call.shape)) {
+    record_winograd(recorder, call);
+  } else {
+    record_direct(recorder, call);
+  }
+  if (call.statistics) record(recorder, ColumnCall{call.measure_result()});
+}
+
+void record(Recorder& recorder, const ConvDataGradient& call) {
+  if (call.winners != nullptr) return record_pooled(recorder, call);
+  if (suits_winograd(call.shape)) return record_winograd(recorder, call);
+  record_direct(recorder, call);
 }
 
 }  // namespace signet::kernels::cpu

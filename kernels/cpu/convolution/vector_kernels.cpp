@@ -211,11 +211,30 @@ void dot_rows(const float* x, const float* w, Index pitch, int length, int count
   }
 }
 
+void mix(const Mixture& matrix, const Planes& in, const Planes& out, int rows, int columns) {
+  const Planes from = in;  // a copy, which the stores cannot be thought to change
+  for (Index row = 0; row < rows; ++row) {
+    for (int column = 0; column < columns; column += kLanes) {
+      Vector terms[kMostMixed];
+      for (int j = 0; j < kMostMixed; ++j) {
+        terms[j] = from.at[j] == nullptr
+                       ? hn::Zero(kFloats)
+                       : load_first(kFloats, from.at[j] + row * from.pitch + column, columns - column);
+      }
+      for (int i = 0; i < matrix.rows; ++i) {
+        Vector sum = hn::Zero(kFloats);
+        for (int j = 0; j < kMostMixed; ++j) sum = hn::MulAdd(hn::Set(kFloats, matrix.at[i][j]), terms[j], sum);
+        store_first(sum, kFloats, out.at[i] + row * out.pitch + column, columns - column);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 const VectorKernels* kernel_table() {
   static constexpr VectorKernels kTable{kLanes,      kTileRows,    multiply,     pack_rows, transpose,
-                                        sum_columns, store_pixels, store_pooled, dot_rows};
+                                        sum_columns, store_pixels, store_pooled, dot_rows,  mix};
   return &kTable;
 }
 

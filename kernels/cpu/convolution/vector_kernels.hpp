@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "kernels/convolution.hpp"
 
@@ -32,24 +33,47 @@ class Lookahead {
  public:
   Lookahead() = default;
   Lookahead(const View& view, Index first_row, Index end_row, int tiles) {
-    if (first_row >= end_row || view.pitch != view.channels) return;
-    data_ = view.as<float>() + view.offset(first_row, 0);
-    floats_ = (end_row - first_row) * view.pitch;
+    if (first_row >= end_row) return;
+    row_ = view.as<float>() + view.offset(first_row, 0);
+    floats_ = (end_row - first_row) * view.channels;
     share_ = ceil_div(floats_, tiles);
+    pitch_ = view.pitch;
+    row_floats_ = view.pitch == view.channels ? floats_ : view.channels;
   }
 
   void fetch_share() {
     constexpr int kCacheLineFloats = 16;
     due_ = std::min(due_ + share_, floats_);
-    for (; fetched_ < due_; fetched_ += kCacheLineFloats) __builtin_prefetch(data_ + fetched_, 0, 2);
+    for (; fetched_ < due_; fetched_ += kCacheLineFloats) {
+      __builtin_prefetch(row_ + column_, 0, 2);
+      column_ += kCacheLineFloats;
+      if (column_ < row_floats_) continue;
+      fetched_ -= std::exchange(column_, 0) - row_floats_;
+      row_ += pitch_;
+    }
   }
 
  private:
-  const float* data_ = nullptr;
+  const float* row_ = nullptr;
+  Index pitch_ = 0, row_floats_ = 0, column_ = 0;
   Index floats_ = 0, share_ = 0, due_ = 0, fetched_ = 0;
 };
 
 using Lookaheads = std::array<Lookahead, 2>;
+
+inline constexpr int kMostMixed = 6;
+
+// A small matrix whose other elements are zero.
+struct Mixture {
+  int rows, columns;
+  float at[kMostMixed][kMostMixed] = {};
+};
+
+// Tensors of one shape and pitch. A null one is all zeros.
+struct Planes {
+  float* at[kMostMixed] = {};
+  Index pitch;
+};
 
 struct VectorKernels {
   int lanes;
@@ -71,6 +95,8 @@ struct VectorKernels {
   void (*store_pooled)(const Panel& sums, const ConvForward& call, Index pixel, int channel);
   // sums[i] = x . w[i], for `count` rows of w, which lie `pitch` apart.
   void (*dot_rows)(const float* x, const float* w, Index pitch, int length, int count, float* sums);
+  // out[i] = the sum of matrix[i][j] * in[j].
+  void (*mix)(const Mixture& matrix, const Planes& in, const Planes& out, int rows, int columns);
 
   int vectors(Index floats) const { return ceil_div(floats, lanes); }
 };

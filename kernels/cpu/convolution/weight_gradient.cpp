@@ -7,6 +7,7 @@
 #include "kernels/cpu/convolution/panels.hpp"
 #include "kernels/cpu/convolution/patches.hpp"
 #include "kernels/cpu/convolution/pooled_gradients.hpp"
+#include "kernels/cpu/convolution/winograd.hpp"
 
 namespace signet::kernels::cpu {
 namespace {
@@ -95,11 +96,16 @@ class WeightGradientTasks {
 
 }  // namespace
 
-void record(Recorder& recorder, const ConvWeightGradient& call) {
-  if (call.winners != nullptr) return record_pooled(recorder, call);
+void record_direct(Recorder& recorder, const ConvWeightGradient& call) {
   const WeightGradientTasks tasks(recorder.scratch(), recorder.threads(), call);
   launch_tasks(recorder, "conv_weight_gradient", tasks.count(), tasks);
   tasks.splits().record_sum(recorder);
+}
+
+void record(Recorder& recorder, const ConvWeightGradient& call) {
+  if (call.winners != nullptr) return record_pooled(recorder, call);
+  if (suits_winograd(call.shape)) return record_winograd(recorder, call);
+  record_direct(recorder, call);
 }
 
 }  // namespace signet::kernels::cpu
