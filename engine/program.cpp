@@ -86,11 +86,9 @@ void Program::run() {
   if (const auto hungry = std::find(state.fed.begin(), state.fed.end(), false); hungry != state.fed.end()) {
     throw std::invalid_argument(fmt::format("input {} of this Program was never fed", hungry - state.fed.begin()));
   }
-  if (state.derivation.variables_version() != state.derived_at) {
-    state.derivation.run();
-    state.derived_at = state.derivation.variables_version();
-  }
+  if (state.derivation.variables_version() != state.derived_at) state.derivation.run();
   state.step.run();
+  state.derived_at = state.derivation.variables_version();  // a step leaves what is derived up to date
   state.has_run = true;
 }
 

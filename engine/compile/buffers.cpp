@@ -16,8 +16,9 @@ bool lie_alike(const TensorType& a, const TensorType& b) {
 // Until the end, buffers are named by the value that owns them.
 class Assigner {
  public:
-  explicit Assigner(Graph& graph) : graph_(graph), owner_(graph.values.size()) {
+  explicit Assigner(Graph& graph) : graph_(graph), slices_(share_channels(graph)), owner_(graph.values.size()) {
     std::iota(owner_.begin(), owner_.end(), 0);
+    for (const auto& [value, slice] : slices_) owner_[value] = slice.whole;
   }
 
   Buffers assign() {
@@ -96,7 +97,7 @@ class Assigner {
         if (!instruction.operation->can_skip(i)) used[owner_[instruction.outputs[i]]] = true;
       }
     }
-    Buffers buffers;
+    Buffers buffers{.slices = slices_};
     std::vector<BufferId> by_owner(owner_.size(), kNoBuffer);
     for (ValueId id = 0; id < std::ssize(owner_); ++id) {
       if (!used[id]) continue;
@@ -113,6 +114,7 @@ class Assigner {
   const TensorType& type(ValueId value) const { return graph_.values[value].type; }
 
   Graph& graph_;
+  std::map<ValueId, Slice> slices_;
   std::vector<ValueId> owner_;
   std::vector<int> writer_, last_reader_;
   std::vector<bool> is_output_;

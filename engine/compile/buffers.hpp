@@ -3,9 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "engine/compile/graph.hpp"
+#include "engine/compile/slices.hpp"
 
 namespace signet::compiler {
 
@@ -27,11 +29,12 @@ struct Buffer {
 struct Buffers {
   std::vector<Buffer> all;
   std::vector<BufferId> by_value;
+  std::map<ValueId, Slice> slices;  // the values that have only some of their buffer's channels
 
   BufferId of(ValueId value) const { return value == kAbsent ? kNoBuffer : by_value[value]; }
 };
 
-// A reshape that can share its input's buffer is removed from the graph. An update is computed straight into its
+// Reshapes, slices and concatenations that can share a buffer leave the graph. An update is computed straight into its
 // Variable where no later instruction reads the old value; for the others, a copy is added at the end.
 Buffers assign_buffers(Graph& graph);
 

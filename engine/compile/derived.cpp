@@ -3,6 +3,7 @@
 #include <map>
 
 #include "engine/compile/passes.hpp"
+#include "engine/ops/optimizer_steps.hpp"
 
 namespace signet::compiler {
 namespace {
@@ -28,6 +29,35 @@ std::vector<Changes> classify(const Graph& graph) {
   return changes;
 }
 
+// A new Variable that the derivation sets to `value`.
+Variable keep(Graph& derivation, ValueId value, const Device& device) {
+  Variable copy(device, derivation.values[value].type);
+  derivation.updates.push_back({derivation.add_value(copy.type(), copy), value});
+  return copy;
+}
+
+// The optimizer has each new weight in a register, so it can keep the bf16 copy up to date for the next step.
+void round_in_optimizer(Graph& graph, Graph& derivation, const Device& device) {
+  std::map<ValueId, ValueId> updated;
+  for (const Assignment& update : graph.updates) updated[update.value] = update.variable;
+  std::map<ValueId, Instruction*> step_of;
+  for (Instruction& step : graph.instructions) {
+    if (step.as<ops::OptimizerStep>() != nullptr && updated.contains(step.outputs[0])) {
+      step_of[updated[step.outputs[0]]] = &step;
+    }
+  }
+  for (Instruction& instruction : graph.instructions) {
+    const ValueId rounded = instruction.outputs[0];
+    const TensorType type = graph.values[rounded].type;
+    if (instruction.operation->name() != "copy" || type.element != DType::kBfloat16) continue;
+    const auto step = step_of.extract(instruction.inputs[0]);
+    if (!step) continue;
+    graph.values[rounded].leaf = keep(derivation, rounded, device);
+    graph.updates.push_back({rounded, step.mapped()->outputs.emplace_back(graph.add_value(type))});
+    instruction = {};
+  }
+}
+
 }  // namespace
 
 Graph split_off_derived(Graph& graph, const Device& device) {
@@ -38,14 +68,12 @@ Graph split_off_derived(Graph& graph, const Device& device) {
     if (changes[instruction.outputs[0]] != Changes::kEachRun) continue;
     for (ValueId& input : instruction.inputs) {
       if (input == kAbsent || graph.values[input].leaf || changes[input] != Changes::kWithVariables) continue;
-      if (!kept.contains(input)) {
-        const Variable copy(device, graph.values[input].type);
-        kept[input] = graph.add_value(copy.type(), copy);
-        derivation.updates.push_back({derivation.add_value(copy.type(), copy), input});
-      }
+      if (!kept.contains(input))
+        kept[input] = graph.add_value(graph.values[input].type, keep(derivation, input, device));
       input = kept[input];
     }
   }
+  round_in_optimizer(graph, derivation, device);
   graph.prune();
   derivation.prune();
   return derivation;

@@ -23,14 +23,24 @@ struct Tenant {
   bool overlaps(const Tenant& other) const { return offset < other.end() && other.offset < end(); }
 };
 
-// For each buffer, the instructions that touch it, in order.
-std::vector<std::vector<int>> users_of(std::size_t buffers, std::span<const Access> instructions) {
-  std::vector<std::vector<int>> users(buffers);
+struct Use {
+  int place;
+  Region region;
+  bool writes;
+
+  bool meets(const Use& other) const { return region.first < other.region.end && other.region.first < region.end; }
+};
+
+using Uses = std::vector<Use>;
+
+// For each buffer, in order.
+std::vector<Uses> uses_of(std::size_t buffers, std::span<const Access> instructions) {
+  std::vector<Uses> uses(buffers);
   for (int place = 0; place < std::ssize(instructions); ++place) {
-    for (const BufferId buffer : instructions[place].reads) users[buffer].push_back(place);
-    for (const BufferId buffer : instructions[place].writes) users[buffer].push_back(place);
+    for (const Region& region : instructions[place].reads) uses[region.buffer].push_back({place, region, false});
+    for (const Region& region : instructions[place].writes) uses[region.buffer].push_back({place, region, true});
   }
-  return users;
+  return uses;
 }
 
 // The largest goes first, each into the lowest gap that is free for all of its life. Returns them by offset.
@@ -46,19 +56,22 @@ std::vector<Tenant> pack(std::vector<Tenant> waiting) {
   return placed;
 }
 
-// A read waits for the write before it, and a write for every use before it.
-std::vector<std::vector<int>> order_by_data(std::size_t buffers, std::span<const Access> instructions) {
-  std::vector<std::vector<int>> after(instructions.size());
-  std::vector<std::vector<int>> writer(buffers);
-  std::vector<std::vector<int>> users(buffers);
-  for (int place = 0; place < std::ssize(instructions); ++place) {
-    const auto& [reads, writes] = instructions[place];
-    for (const BufferId buffer : reads) std::ranges::copy(writer[buffer], std::back_inserter(after[place]));
-    for (const BufferId buffer : writes) std::ranges::copy(users[buffer], std::back_inserter(after[place]));
-    for (const BufferId buffer : reads) users[buffer].push_back(place);
-    for (const BufferId buffer : writes) writer[buffer] = users[buffer] = {place};
+// Of two instructions that touch the same channels, the later waits if either writes.
+void order_by_data(const Uses& uses, std::vector<std::vector<int>>& after) {
+  for (const Use& write : uses) {
+    if (!write.writes) continue;
+    for (const Use& other : uses) {
+      if (other.place == write.place || !write.meets(other)) continue;
+      after[std::max(write.place, other.place)].push_back(std::min(write.place, other.place));
+    }
   }
-  return after;
+}
+
+// Whatever writes a buffer waits for all uses of one that had its memory before.
+void order_by_memory(const Uses& former, const Uses& next, std::vector<std::vector<int>>& after) {
+  for (const Use& use : next) {
+    if (use.writes) std::ranges::transform(former, std::back_inserter(after[use.place]), &Use::place);
+  }
 }
 
 void drop_implied_edges(std::vector<std::vector<int>>& after) {
@@ -83,15 +96,16 @@ void drop_implied_edges(std::vector<std::vector<int>>& after) {
 }  // namespace
 
 MemoryPlan plan_memory(std::span<const Buffer> buffers, std::span<const Access> instructions) {
-  const std::vector<std::vector<int>> users = users_of(buffers.size(), instructions);
-  MemoryPlan plan{0, std::vector<std::size_t>(buffers.size()), order_by_data(buffers.size(), instructions)};
+  const std::vector<Uses> uses = uses_of(buffers.size(), instructions);
+  MemoryPlan plan{0, std::vector<std::size_t>(buffers.size()), std::vector<std::vector<int>>(instructions.size())};
+  for (const Uses& of_buffer : uses) order_by_data(of_buffer, plan.after);
 
   std::vector<Tenant> sharing;
   for (BufferId id = 0; id < std::ssize(buffers); ++id) {
     if (buffers[id].home != Buffer::Home::kArena) continue;
     const std::size_t bytes = kernels::round_up(buffers[id].bytes, kernels::kAlignment);
     if (bytes > kTooSmallToShare) {
-      sharing.push_back({id, bytes, users[id].front(), users[id].back()});
+      sharing.push_back({id, bytes, uses[id].front().place, uses[id].back().place});
     } else {
       plan.offsets[id] = plan.arena_bytes;
       plan.arena_bytes += bytes;
@@ -105,7 +119,7 @@ MemoryPlan plan_memory(std::span<const Buffer> buffers, std::span<const Access> 
     plan.arena_bytes = std::max(plan.arena_bytes, shared_start + tenant.end());
     for (const Tenant& former : tenants) {
       if (former.last < tenant.first && tenant.overlaps(former)) {
-        std::ranges::copy(users[former.buffer], std::back_inserter(plan.after[tenant.first]));
+        order_by_memory(uses[former.buffer], uses[tenant.buffer], plan.after);
       }
     }
   }

@@ -1,6 +1,7 @@
 // Where in the arena each buffer goes, and which instructions must therefore wait for which.
 #pragma once
 
+#include <climits>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -9,9 +10,15 @@
 
 namespace signet::compiler {
 
-// The buffers that one instruction touches.
+// Some channels of a buffer, and by default all.
+struct Region {
+  BufferId buffer;
+  int first = 0, end = INT_MAX;
+};
+
+// What one instruction touches.
 struct Access {
-  std::vector<BufferId> reads, writes;
+  std::vector<Region> reads, writes;
 };
 
 struct MemoryPlan {

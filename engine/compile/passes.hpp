@@ -14,7 +14,8 @@ void fuse(Graph& graph, const Device& device);
 void round_to_bfloat16(Graph& graph);
 
 // Moves the work that depends only on Variables that this graph leaves alone, such as rounding the weights for
-// inference, into a graph of its own. That one updates new Variables, which this one then reads.
+// inference, into a graph of its own. That one updates new Variables, which this one then reads. The bf16 copy of
+// trained weights is such a Variable too, which the optimizer's step then keeps up to date.
 Graph split_off_derived(Graph& graph, const Device& device);
 
 }  // namespace signet::compiler

@@ -10,7 +10,8 @@ Rewriter::Rewriter(Graph& graph)
 
 int Rewriter::private_producer(ValueId value) const {
   const int place = producer(value);
-  return place != kOutside && readers_[value].size() == 1 && (*this)[place].outputs[0] == value ? place : kOutside;
+  const Instruction& source = (*this)[place];
+  return source.operation && readers_[value].size() == 1 && source.outputs[0] == value ? place : kOutside;
 }
 
 void Rewriter::replace(int place, Instruction instruction) {
@@ -26,9 +27,15 @@ ValueId Rewriter::insert_before(int place, std::shared_ptr<const Operation> oper
   const ValueId result = graph_.add_value({std::move(shape)});
   producers_.push_back(kOutside);
   readers_.emplace_back();
-  for (const ValueId value : inputs) readers_[value].push_back(kOutside);
-  inserted_.emplace(place, Instruction{std::move(operation), std::move(inputs), {result}});
+  insert_before(place, {std::move(operation), std::move(inputs), {result}});
   return result;
+}
+
+void Rewriter::insert_before(int place, Instruction instruction) {
+  for (const ValueId value : instruction.inputs) {
+    if (value != kAbsent) readers_[value].push_back(kOutside);
+  }
+  inserted_.emplace(place, std::move(instruction));
 }
 
 void Rewriter::finish() {

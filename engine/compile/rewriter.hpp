@@ -28,6 +28,8 @@ class Rewriter {
   // Has a new value computed just before `place`. Until finish(), its instruction counts as outside.
   ValueId insert_before(int place, std::shared_ptr<const Operation> operation, std::vector<ValueId> inputs,
                         Shape shape);
+  // The same for values whose producers have been removed.
+  void insert_before(int place, Instruction instruction);
 
   // Brings the graph up to date, which ends the editing.
   void finish();

@@ -44,22 +44,32 @@ std::vector<kernels::Call> Schedule::calls_of(const Instruction& instruction,
       if (buffer == kNoBuffer) continue;
       const TensorType& type = graph_.values[values[i]].type;
       placed[i] = {type.view(addresses[buffer]), type.shape};
+      if (const auto slice = buffers_.slices.find(values[i]); slice != buffers_.slices.end()) {
+        placed[i].view.data = addresses[buffer] + slice->second.first * kernels::bytes_of(type.element);
+        placed[i].view.pitch = graph_.values[slice->second.whole].type.pitch();
+      }
     }
     return placed;
   };
   return instruction.operation->calls(arrays(instruction.inputs), arrays(instruction.outputs));
 }
 
+std::vector<Region> Schedule::regions_of(const std::vector<ValueId>& values) const {
+  std::vector<Region> regions;
+  for (const ValueId value : values) {
+    if (buffers_.of(value) == kNoBuffer) continue;
+    Region& region = regions.emplace_back(Region{buffers_.of(value)});
+    if (const auto slice = buffers_.slices.find(value); slice != buffers_.slices.end()) {
+      region.first = slice->second.first;
+      region.end = region.first + graph_.values[value].type.channels();
+    }
+  }
+  return regions;
+}
+
 // Asks the device which kernels it will launch, and adds a buffer for the scratch memory that they need.
 std::vector<Access> Schedule::plan_calls() {
   const std::vector<std::byte*> placeholders(buffers_.all.size(), kernels::placeholder_address());
-  const auto buffers_of = [&](const std::vector<ValueId>& values) {
-    std::vector<BufferId> ids;
-    for (const ValueId value : values) {
-      if (buffers_.of(value) != kNoBuffer) ids.push_back(buffers_.of(value));
-    }
-    return ids;
-  };
   std::vector<Access> accesses;
   for (const Instruction& instruction : graph_.instructions) {
     std::size_t scratch_bytes = 0;
@@ -68,11 +78,11 @@ std::vector<Access> Schedule::plan_calls() {
       scratch_bytes = std::max(scratch_bytes, plan.scratch_bytes);
       kernels_.insert(kernels_.end(), plan.kernels.begin(), plan.kernels.end());
     }
-    accesses.push_back({buffers_of(instruction.inputs), buffers_of(instruction.outputs)});
+    accesses.push_back({regions_of(instruction.inputs), regions_of(instruction.outputs)});
     scratch_.push_back(scratch_bytes > 0 ? static_cast<BufferId>(buffers_.all.size()) : kNoBuffer);
     if (scratch_bytes == 0) continue;
     buffers_.all.push_back({Home::kArena, scratch_bytes});
-    accesses.back().writes.push_back(scratch_.back());
+    accesses.back().writes.push_back({scratch_.back()});
   }
   return accesses;
 }

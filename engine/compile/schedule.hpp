@@ -34,6 +34,7 @@ class Schedule {
 
  private:
   std::vector<kernels::Call> calls_of(const Instruction& instruction, const std::vector<std::byte*>& addresses) const;
+  std::vector<Region> regions_of(const std::vector<ValueId>& values) const;
   std::vector<Access> plan_calls();
   void allocate();
   void build(std::byte* arena);

@@ -2,33 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <functional>
-
-#include "engine/operation.hpp"
+#include "engine/ops/optimizer_steps.hpp"
 
 namespace signet {
 namespace {
 
-// Its inputs are the state, the gradient and some scalars, and its outputs are the new state.
-class OptimizerStep final : public Operation {
- public:
-  using MakeCall = std::function<kernels::Call(std::span<const Array> in, std::span<const kernels::Stepped> state)>;
-
-  OptimizerStep(std::string name, MakeCall make_call) : name_(std::move(name)), make_call_(std::move(make_call)) {}
-
-  std::string name() const override { return name_; }
-  bool can_overwrite(int output, int input) const override { return output == input; }
-
-  std::vector<kernels::Call> calls(std::span<const Array> in, std::span<const Array> out) const override {
-    std::vector<kernels::Stepped> state(out.size());
-    for (std::size_t i = 0; i < out.size(); ++i) state[i] = {in[i].as<float>(), out[i].as<float>()};
-    return {make_call_(in.subspan(out.size()), state)};
-  }
-
- private:
-  std::string name_;
-  MakeCall make_call_;
-};
+using ops::OptimizerStep;
 
 std::vector<Update> step(const char* name, const std::vector<Variable>& state, std::size_t state_size,
                          const Tensor& gradient, const std::vector<Tensor>& scalars,
@@ -46,8 +25,8 @@ std::vector<Update> step(const char* name, const std::vector<Variable>& state, s
   for (const Tensor& scalar : scalars) require(scalar, {});
   inputs.insert(inputs.end(), scalars.begin(), scalars.end());
 
-  const std::vector<Tensor> stepped =
-      add_node(std::make_shared<OptimizerStep>(name, std::move(make_call)), inputs, std::vector(state.size(), type));
+  const std::vector<Tensor> stepped = add_node(std::make_shared<OptimizerStep>(name, state_size, std::move(make_call)),
+                                               inputs, std::vector(state.size(), type));
   std::vector<Update> updates;
   updates.reserve(state.size());
   for (std::size_t i = 0; i < state.size(); ++i) updates.push_back({state[i], stepped[i]});
@@ -56,10 +35,16 @@ std::vector<Update> step(const char* name, const std::vector<Variable>& state, s
 
 }  // namespace
 
+std::vector<kernels::Call> OptimizerStep::calls(std::span<const Array> in, std::span<const Array> out) const {
+  std::vector<kernels::Stepped> state(state_size_);
+  for (std::size_t i = 0; i < state_size_; ++i) state[i] = {in[i].as<float>(), out[i].as<float>()};
+  return {make_call_(in.subspan(state_size_), state, out.size() > state_size_ ? out.back().view : kernels::View{})};
+}
+
 std::vector<Update> adam_step(const std::vector<Variable>& state, const Tensor& gradient, const Tensor& rate,
                               const Tensor& correction, const AdamSettings& settings) {
   return step("adam", state, 3, gradient, {rate, correction},
-              [settings](std::span<const Array> in, std::span<const kernels::Stepped> stepped) {
+              [settings](std::span<const Array> in, std::span<const kernels::Stepped> stepped, kernels::View rounded) {
                 return kernels::AdamStep{.count = count_of(in[0].shape),
                                          .settings = settings,
                                          .rate = in[1].as<float>(),
@@ -67,20 +52,22 @@ std::vector<Update> adam_step(const std::vector<Variable>& state, const Tensor& 
                                          .gradient = in[0].as<float>(),
                                          .weight = stepped[0],
                                          .mean = stepped[1],
-                                         .square = stepped[2]};
+                                         .square = stepped[2],
+                                         .rounded = rounded};
               });
 }
 
 std::vector<Update> sgd_step(const std::vector<Variable>& state, const Tensor& gradient, const Tensor& rate,
                              const SgdSettings& settings) {
   return step("sgd", state, 2, gradient, {rate},
-              [settings](std::span<const Array> in, std::span<const kernels::Stepped> stepped) {
+              [settings](std::span<const Array> in, std::span<const kernels::Stepped> stepped, kernels::View rounded) {
                 return kernels::SgdStep{.count = count_of(in[0].shape),
                                         .settings = settings,
                                         .rate = in[1].as<float>(),
                                         .gradient = in[0].as<float>(),
                                         .weight = stepped[0],
-                                        .velocity = stepped[1]};
+                                        .velocity = stepped[1],
+                                        .rounded = rounded};
               });
 }
 

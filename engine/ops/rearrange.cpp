@@ -48,6 +48,11 @@ std::vector<kernels::Call> ops::Gather::calls(std::span<const Array> in, std::sp
   return {copy_call(out[0].shape, {out[0].view, strides_of(out[0].shape)}, {in[0].view, walk.strides, walk.start})};
 }
 
+std::shared_ptr<const Operation> ops::slicing(const Shape& whole, Gather::Slice part, Gather::Rule rule) {
+  const std::vector<Index> strides = strides_of(whole);
+  return std::make_shared<Gather>(part, Walk{{}, strides, part.begin * strides[part.axis]}, std::move(rule));
+}
+
 Tensor ops::Concatenate::gradient(const Backward& backward, int input) const {
   int begin = 0;
   for (int i = 0; i < input; ++i) begin += backward.inputs[i].size(axis);
@@ -131,9 +136,8 @@ Tensor slice(const Tensor& x, int axis, int begin, int end) {
     if (end < size) parts.push_back(full(with_size(dy.shape(), axis, size - end), 0));
     return concatenate(parts, axis);
   };
-  const std::vector<Index> strides = strides_of(x.shape());
-  return gather(Gather::Slice{axis, begin, end}, x, with_size(x.shape(), axis, end - begin),
-                {{}, strides, begin * strides[axis]}, pad_with_zeros);
+  return add_node(ops::slicing(x.shape(), {axis, begin, end}, pad_with_zeros), {x},
+                  with_size(x.shape(), axis, end - begin), x.type().element);
 }
 
 Tensor concatenate(const std::vector<Tensor>& parts, int axis) {

@@ -48,6 +48,8 @@ struct Gather final : Copy {
   Rule rule;
 };
 
+std::shared_ptr<const Operation> slicing(const Shape& whole, Gather::Slice part, Gather::Rule rule = {});
+
 struct Concatenate final : Copy {
   explicit Concatenate(int along) : axis(along) {}
 

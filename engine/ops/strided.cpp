@@ -7,6 +7,21 @@
 namespace signet::ops {
 namespace {
 
+// A Map finds a position in a view with a pitch by dividing. Where each axis keeps either to one row or to one
+// channel, the pitch can go into the strides instead.
+Walk through_memory(const Walk& walk, const Shape& shape) {
+  const Index channels = walk.view.channels;
+  if (channels == walk.view.pitch) return walk;
+  Walk direct{walk.view, walk.strides, walk.view.offset(walk.start)};
+  direct.view.pitch = channels;
+  Index last_channel = walk.start % channels;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    direct.strides[axis] = walk.view.offset(walk.strides[axis]);
+    last_channel += (shape[axis] - 1) * (walk.strides[axis] % channels);
+  }
+  return last_channel < channels ? direct : walk;
+}
+
 kernels::Strided innermost_first(const Walk& walk) {
   kernels::Strided strided{walk.view, walk.start};
   std::ranges::reverse_copy(walk.strides, strided.strides);
@@ -26,8 +41,8 @@ Walk broadcast_walk(const Array& array, const Shape& shape) {
 
 kernels::Call map_call(const kernels::Formula& formula, const Shape& shape, const Walk& out, const Walk& a,
                        const Walk& b) {
-  kernels::Map map{formula,           static_cast<int>(shape.size()), {}, innermost_first(out), innermost_first(a),
-                   innermost_first(b)};
+  const auto operand = [&](const Walk& walk) { return innermost_first(through_memory(walk, shape)); };
+  kernels::Map map{formula, static_cast<int>(shape.size()), {}, operand(out), operand(a), operand(b)};
   std::ranges::reverse_copy(shape, map.extents);
   return map.simplified();
 }

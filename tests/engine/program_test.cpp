@@ -226,24 +226,40 @@ TEST(Tensor, ALongChainIsReleasedWithoutRecursion) {
   EXPECT_TRUE(first.expired());
 }
 
+// Instruction i reads the buffers in reads[i], and writes buffer i.
+std::vector<compiler::Access> steps_that_read(const std::vector<std::vector<int>>& reads) {
+  std::vector<compiler::Access> steps(reads.size());
+  for (int i = 0; i < std::ssize(reads); ++i) {
+    for (const int buffer : reads[i]) steps[i].reads.push_back({buffer});
+    steps[i].writes.push_back({i});
+  }
+  return steps;
+}
+
 TEST(MemoryPlan, AChainTakesTwoBuffersAndBranchesStayUnordered) {
   const std::vector<compiler::Buffer> buffers(4, {.bytes = 1 << 20});
-  const std::vector<compiler::Access> chain{{{}, {0}}, {{0}, {1}}, {{1}, {2}}, {{2}, {3}}};
-  EXPECT_EQ(plan_memory(buffers, chain).arena_bytes, 2 << 20);
-  const std::vector<compiler::Access> diamond{{{}, {0}}, {{0}, {1}}, {{0}, {2}}, {{0, 1, 2}, {3}}};
-  EXPECT_EQ(plan_memory(buffers, diamond).after, (std::vector<std::vector<int>>{{}, {0}, {0}, {2, 1}}));
+  EXPECT_EQ(plan_memory(buffers, steps_that_read({{}, {0}, {1}, {2}})).arena_bytes, 2 << 20);
+  EXPECT_EQ(plan_memory(buffers, steps_that_read({{}, {0}, {0}, {0, 1, 2}})).after,
+            (std::vector<std::vector<int>>{{}, {0}, {0}, {2, 1}}));
+}
+
+TEST(MemoryPlan, EachWriterOfASliceWaitsForTheFormerTenantButNotForTheOthers) {
+  const std::vector<compiler::Buffer> buffers(2, {.bytes = 1 << 20});
+  const std::vector<compiler::Access> steps{{.writes = {{0}}},        {.reads = {{0}}},       {.writes = {{1, 0, 8}}},
+                                            {.writes = {{1, 8, 16}}}, {.reads = {{1, 0, 8}}}, {.reads = {{1}}}};
+  EXPECT_EQ(plan_memory(buffers, steps).after, (std::vector<std::vector<int>>{{}, {0}, {1}, {1}, {2}, {3, 2}}));
 }
 
 TEST(MemoryPlan, InstructionsThatTouchTheSameBytesAreOrderedIfEitherWrites) {
   EXPECT_TRUE(rc::check([] {
     std::vector<compiler::Buffer> buffers;
-    std::vector<compiler::Access> steps;
+    std::vector<std::vector<int>> reads;
     for (int id = 0, count = *rc::gen::inRange(1, 90); id < count; ++id) {
-      steps.push_back({{}, {id}});
-      for (int reads = 0; reads < std::min(id, 2); ++reads)
-        steps.back().reads.push_back(id - *rc::gen::inRange(1, id + 1));
+      reads.emplace_back();
+      while (std::ssize(reads[id]) < std::min(id, 2)) reads[id].push_back(id - *rc::gen::inRange(1, id + 1));
       buffers.push_back({.bytes = *rc::gen::inRange<std::size_t>(1, 40) * 1000});
     }
+    const std::vector<compiler::Access> steps = steps_that_read(reads);
     const compiler::MemoryPlan plan = plan_memory(buffers, steps);
     const auto overlap = [&](int a, int b) {
       return plan.offsets[a] < plan.offsets[b] + buffers[b].bytes &&
@@ -254,14 +270,13 @@ TEST(MemoryPlan, InstructionsThatTouchTheSameBytesAreOrderedIfEitherWrites) {
       for (const int early : plan.after[late])
         before[late].insert(early), before[late].insert(before[early].begin(), before[early].end());
       RC_ASSERT(plan.offsets[late] + buffers[late].bytes <= plan.arena_bytes);
-      for (const int read : steps[late].reads) {
+      for (const int read : reads[late]) {
         RC_ASSERT(before[late].contains(read));
         for (int between = read + 1; between <= late; ++between) RC_ASSERT(!overlap(read, between));
       }
       for (int early = 0; early < late; ++early) {
         const auto clobbered = [&](int buffer) { return overlap(buffer, late); };
-        if (clobbered(early) || std::ranges::any_of(steps[early].reads, clobbered))
-          RC_ASSERT(before[late].contains(early));
+        if (clobbered(early) || std::ranges::any_of(reads[early], clobbered)) RC_ASSERT(before[late].contains(early));
       }
     }
   }));

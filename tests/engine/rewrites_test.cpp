@@ -1,8 +1,8 @@
 // Max pooling against plain loops, and the rules that rearrange whole blocks against the unfused graph. The data are
 // small whole numbers, which bf16 holds exactly and which often tie.
 
-#include <numeric>
-
+#include "engine/node.hpp"
+#include "engine/optimizer_steps.hpp"
 #include "tests/support/tensors.hpp"
 
 namespace signet::testing {
@@ -13,8 +13,8 @@ using ::testing::Each;
 using ::testing::IsNan;
 using Tensors = std::vector<Tensor>;
 
-using Rewrites = OnEachDevice;
-SIGNET_ON_EACH_TIER(Rewrites);
+using MaxPooling = OnEachDevice;
+SIGNET_ON_EACH_TIER(MaxPooling);
 
 // From -most to most. A `most` near a half gives mostly zeros.
 Floats whole_numbers(const Shape& shape, std::uint64_t seed, float most) {
@@ -53,7 +53,7 @@ std::vector<Floats> pool_by_loops(const kernels::Window& window, int channels, f
   return {y, dx};
 }
 
-TEST_P(Rewrites, MaxPoolingPicksTheFirstOfEquals) {
+TEST_P(MaxPooling, PicksTheFirstOfEquals) {
   const Dims one = kernels::all(1);
   const std::vector<kernels::Window> windows{
       {{3, 4, 11}, {3, 3, 3}, one, one, one, one},
@@ -85,13 +85,160 @@ TEST_P(Rewrites, MaxPoolingPicksTheFirstOfEquals) {
   }
 }
 
-TEST_P(Rewrites, MaxPoolingPassesANanOn) {
+TEST_P(MaxPooling, PassesANanOn) {
   for (const int pixel : {0, 4, 8}) {
     Floats xs = whole_numbers({1, 3, 3, 16}, pixel, 3);
     std::fill_n(xs.begin() + pixel * 16, 16, NAN);
     const Tensor y = through_convolution(max_pool(through_convolution(Tensor({1, 3, 3, 16}, xs)), 3, {.stride = 1}));
     EXPECT_THAT(compute({y}, {fast()})[0], Each(IsNan()));
   }
+}
+
+// Makes operands that are mostly zero, and remembers them.
+struct Operands {
+  Tensor operator()(const Shape& shape, float most = 0.6F) {
+    return all.emplace_back(shape, whole_numbers(shape, all.size(), most));
+  }
+
+  // y, and the gradient of each operand.
+  Tensors with_gradients(const Tensor& y) const {
+    Tensors results = grad(sum(y * Tensor(y.shape(), whole_numbers(y.shape(), 999, 0.6F))), all);
+    results.push_back(y);
+    return results;
+  }
+
+  Tensors all;
+};
+
+class Blocks : public OnEachDevice {
+ protected:
+  // Returns the launches.
+  std::vector<std::string> expect_same_as_unfused(const Tensors& results) const {
+    const std::vector<Floats> expected = compute(results, {Device::open("cpu"), false});
+    for (const bool separate_buffers : {false, true})
+      EXPECT_EQ(compute(results, {fast(), true, separate_buffers}), expected);
+    return compile({}, results, {}, {fast()}).kernels();
+  }
+};
+SIGNET_ON_EACH_TIER(Blocks);
+
+TEST_P(Blocks, AStemOnFewChannelsRunsOnBlocksOfPixels) {
+  struct Stem {
+    Shape x, w;
+    ConvOptions options;
+  };
+  const std::vector<Stem> stems{
+      {{1, 4, 6, 8, 2}, {8, 7, 7, 7, 2}, {.stride = 2, .padding = kSame}},
+      {{2, 3, 5, 7, 3}, {8, 7, 7, 7, 3}, {.stride = 2, .padding = kSame}},
+      {{2, 10, 9, 3}, {16, 7, 7, 3}, {.stride = 2, .padding = {3}}},
+      {{1, 22, 17, 1}, {5, 11, 11, 1}, {.stride = 4}},
+      {{1, 5, 9, 8, 4}, {8, 3, 4, 3, 4}, {.stride = {1, 3, 2}, .padding = {{1, 2, 0}, {0, 4, 2}}}},
+  };
+  for (const Stem& stem : stems) {
+    Operands make;
+    const Tensor x = make(stem.x, 1);
+    const Tensor product = conv(x, make(stem.w), stem.options);
+    const auto launches = expect_same_as_unfused(make.with_gradients(relu(product + make({stem.w[0]}))));
+    const bool deepened = GetParam() >= kernels::Tier::kTensorCore;
+    EXPECT_EQ(std::ranges::count(launches, "space_to_depth"), deepened ? 2 : 0);
+    EXPECT_EQ(std::ranges::count(launches, "depth_to_space"), deepened ? 1 : 0);
+  }
+}
+
+// With `folded`, each convolution has a scale and a bias, as batch norm gives it for inference.
+Tensor inception(const Tensor& x, Operands& make, bool folded) {
+  const auto unit = [&](const Tensor& input, int filters, int size) {
+    const Tensor product = conv(input, make({filters, 1, size, size, input.size(-1)}, 0.55F), {.padding = kSame});
+    if (!folded) return relu(product);
+    const Tensor scaled = product * (make({filters}) + 1);
+    return relu(scaled + make({filters}));
+  };
+  return concatenate({unit(x, 16, 1), unit(unit(x, 24, 1), 8, 3), unit(unit(x, 16, 1), 8, 3),
+                      unit(max_pool(x, 3, {.stride = 1, .padding = kSame}), 8, 1)},
+                     -1);
+}
+
+TEST_P(Blocks, AnInceptionBlockTrainsWithNoCopyOfItsPixels) {
+  Operands make;
+  const Tensor x = through_convolution(make({2, 2, 3, 5, 16}, 1));
+  const Tensors results = make.with_gradients(through_convolution(inception(x, make, false)));
+  expect_same_as_unfused(results);
+
+  // What is left to copy are the filters, for two passes, their gradients, and the broadcast of the sum's gradient.
+  const auto launches = compile({}, results, {}, {exact()}).kernels();
+  EXPECT_EQ(std::ranges::count(launches, "copy"), 3 + 3 + 3 + 1);
+  if (GetParam() != kernels::Tier::kCpu) return;
+  EXPECT_EQ(std::ranges::count(launches, "conv_forward"), 2 + 4);
+  EXPECT_EQ(std::ranges::count(launches, "conv_data_gradient"), 2 + 4);
+  EXPECT_EQ(std::ranges::count(launches, "conv_weight_gradient"), 4);
+}
+
+TEST_P(Blocks, SiblingsWithFoldedScalesAreMerged) {
+  Operands make;
+  const Tensor x = through_convolution(make({1, 2, 3, 5, 16}, 1));
+  const Tensor y = through_convolution(inception(x, make, true));
+  const auto launches = expect_same_as_unfused({y});
+  if (GetParam() == kernels::Tier::kCpu) {
+    EXPECT_EQ(std::ranges::count(launches, "conv_forward"), 2 + 4);
+  }
+  expect_same_as_unfused(make.with_gradients(y));
+}
+
+TEST_P(Blocks, ASiblingWhoseFiltersComeFromAnotherStaysApart) {
+  Operands make;
+  const Tensor x = make({1, 2, 4, 8}, 1);
+  const Tensor first = conv(x, make({8, 1, 1, 8}));
+  expect_same_as_unfused(make.with_gradients(conv(x, reshape(first, {8, 1, 1, 8}))));
+}
+
+// Seeded tangles of slices and concatenations, in which values are used twice, overlap and are not always aligned.
+TEST_P(Blocks, SlicesAndConcatenationsShareMemoryOnlyWhereTheyMay) {
+  for (std::uint64_t seed = 0; seed < 12; ++seed) {
+    Index draws = 0;
+    const auto below = [&](std::size_t end) { return static_cast<int>(kernels::Random{seed}.bits(draws++) % end); };
+    Operands make;
+    Tensors values{relu(make({2, 3, 24}, 2)), make({2, 3, 16}, 2) + 1, make({2, 3, 8}, 2)};
+    for (int step = 0; step < 8; ++step) {
+      const Tensor a = values[below(values.size())];
+      const Tensor b = values[below(values.size())];
+      const int unit = below(6) == 0 || a.size(-1) < 8 ? 1 : 8;
+      const int begin = below(a.size(-1) / unit);
+      const int end = begin + 1 + below(a.size(-1) / unit - begin);
+      const Tensors choices{concatenate({a, b}, -1), concatenate({a, relu(b), a}, -1), a - 1,
+                            slice(a, -1, begin * unit, end * unit), slice(a, -1, begin * unit, end * unit)};
+      values.push_back(choices[below(choices.size())]);
+    }
+    Tensor y = 0;
+    for (const Tensor& value : std::span(values).last(4)) {
+      y = y + linear(value, Tensor({8, value.size(-1)}, whole_numbers({8, value.size(-1)}, seed, 0.6F)));
+    }
+    // The unfused graph shares memory too, so the oracle asks for every value, which keeps each in a buffer of its own.
+    const Tensors results = make.with_gradients(y);
+    Tensors everything = results;
+    for (const std::shared_ptr<Node>& node : history_of(results)) everything.push_back(results_of(node)[0]);
+    std::vector<Floats> expected = compute(everything, {Device::open("cpu"), false});
+    expected.resize(results.size());
+    EXPECT_EQ(compute(results, {fast()}), expected) << seed;
+  }
+}
+
+TEST_P(Blocks, TheOptimizerKeepsTheRoundedWeightsUpToDate) {
+  const auto train = [&](bool compile_anew) {
+    const Device device = fast();
+    const Variable w(device, {5, 13}, random_floats(65, 1));
+    const Variable velocity(device, w.type());
+    const Tensor x = random_tensor({4, 13}, 2);
+    const std::vector<Update> updates = sgd_step({w, velocity}, grad(mean(square(linear(x, w))), {w})[0], 0.1F, {});
+    Program program = compile({}, {}, updates);
+    EXPECT_EQ(program.kernels().size() + (device.is_gpu() ? 1 : 0), compile({}, {updates[0].value}).kernels().size());
+    for (int step = 0; step < 5; ++step) {
+      if (step == 3) w.assign(random_floats(65, 3));
+      if (compile_anew) program = compile({}, {}, updates);
+      program.run();
+    }
+    return w.values();
+  };
+  EXPECT_EQ(train(false), train(true));
 }
 
 }  // namespace
