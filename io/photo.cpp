@@ -49,6 +49,7 @@ Photo decode(std::string_view bytes) {
         fmt::format("has {}x{} pixels, more than the limit of {}", header.width, header.height, kMaxPhotoPixels));
   }
   if (header.cut_off) throw std::runtime_error("is cut off: the file ends before the photo does");
+  if (header.unnamed_colours) throw std::runtime_error("has four channels of no stated kind: save it as RGB");
 
   std::optional<Photo> photo = header.suits_stb ? decode_with_stb(bytes) : std::nullopt;
   if (!photo) photo = decode_with_ffmpeg(bytes, header.format);

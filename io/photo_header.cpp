@@ -56,7 +56,9 @@ int orientation_in(std::string_view tiff) {
 
 // Segments are 0xFF, a marker, a length that counts itself, and a body. The pixels follow the first scan's segment.
 PhotoHeader jpeg_header(std::string_view bytes) {
-  constexpr std::size_t kFirstFrame = 0xC0, kLastHuffmanFrame = 0xC3, kHuffmanTables = 0xC4, kScan = 0xDA, kExif = 0xE1;
+  constexpr std::size_t kFirstFrame = 0xC0, kLastHuffmanFrame = 0xC3, kHuffmanTables = 0xC4, kScan = 0xDA;
+  constexpr std::size_t kExif = 0xE1, kAdobe = 0xEE;
+  bool four_channels = false, from_adobe = false;
   PhotoHeader header{.format = PhotoFormat::kJpeg, .cut_off = true};
   for (std::size_t at = bytes.find('\xFF', 2); at < bytes.size(); at = bytes.find('\xFF', at)) {
     const std::size_t marker = big_endian(slice(bytes, ++at, 1));
@@ -67,6 +69,9 @@ PhotoHeader jpeg_header(std::string_view bytes) {
     if (marker <= kLastHuffmanFrame) {
       header.height = big_endian(slice(body, 1, 2));
       header.width = big_endian(slice(body, 3, 2));
+      four_channels = big_endian(slice(body, 5, 1)) == 4;
+    } else if (marker == kAdobe && body.starts_with("Adobe")) {
+      from_adobe = true;
     } else if (marker == kHuffmanTables) {
       header.suits_stb = true;  // webcams leave them out, and stb_image then decodes with whatever its memory holds
     } else if (marker == kExif && body.starts_with(kExifPrefix) && header.orientation == 1) {
@@ -76,6 +81,7 @@ PhotoHeader jpeg_header(std::string_view bytes) {
       break;
     }
   }
+  header.unnamed_colours = four_channels && !from_adobe;
   return header;
 }
 

@@ -65,7 +65,8 @@ class IndexTest : public ::testing::Test {
 
 TEST_F(IndexTest, GathersClassFoldersAndSkipsOnlyClutter) {
   make({"s/b/2.jpg", "s/b/deep/1.heic", "s/b/no extension", "s/a/1.JPG", "s/10/1.png", "s/2/1.png", "s/cover.jpg",
-        "s/.git/x/1.jpg", "s/__MACOSX/a/1.jpg", "s/a/._1.JPG", "s/a/Thumbs.db", "s/a/Desktop.ini", "s/docs/notes.TXT"});
+        "s/.git/x/1.jpg", "s/__MACOSX/a/1.jpg", "s/a/._1.JPG", "s/a/Thumbs.db", "s/a/Desktop.ini", "s/docs/notes.TXT",
+        "s/.DS_Store", "s/.ipynb_checkpoints/1.png"});
   const DataSet data = index({"s"});
   EXPECT_EQ(data.classes, (Strings{"2", "10", "a", "b"}));
   EXPECT_EQ(rows(data), (Strings{"s/10/1.png 10", "s/2/1.png 2", "s/a/1.JPG a", "s/b/2.jpg b", "s/b/no extension b",

@@ -27,6 +27,12 @@ constexpr std::string_view kProgressiveJpeg =
     "10ffda0008010100013f213fffda00080101000000103fffc40014100100000000000000000000000000000010ffda0008010100013f103f"
     "ffd9";
 constexpr std::string_view kWebp = "524946461e000000574542505650384c110000002f010000000f10f3bffff31f0e32a2ff0100";
+// And 8x8 pixels of RGB 200, 100, 50 as a CMYK JPEG.
+constexpr std::string_view kCmykJpeg =
+    "ffd8ffee000e41646f626500640000000000ffdb004300010101010101010101010101010101010101010101010101010101010101010101"
+    "01010101010101010101010101010101010101010101010101010101010101ffc000140800080008044311004d11005911004b1100ffc400"
+    "1500010100000000000000000000000000000a08ffc40014100100000000000000000000000000000000ffda000e0443004d0059004b0000"
+    "3f0048087c63cfe1ffd9";
 
 std::string from_hex(std::string_view hex) {
   std::string bytes;
@@ -145,6 +151,14 @@ TEST_F(PhotoTest, ReadsTheJpegsThatCamerasWrite) {
     EXPECT_LT(mean_difference(read(bytes), gradient()), 1.5);
   }
   EXPECT_THAT(read(from_hex(kProgressiveJpeg)).rgb, ::testing::Each(200));
+}
+
+TEST_F(PhotoTest, ReadsCmykOnlyWhereTheFileSaysThatItIs) {
+  std::string bytes = from_hex(kCmykJpeg);
+  const Photo photo = read(bytes);
+  EXPECT_THAT(std::vector(photo.rgb.begin(), photo.rgb.begin() + 3), ::testing::ElementsAre(200, 100, 50));
+  bytes.erase(bytes.find("\xFF\xEE"), 16);  // Adobe's segment
+  EXPECT_THAT(refusal(bytes), HasSubstr("four channels"));
 }
 
 TEST_F(PhotoTest, AppliesEveryOrientation) {

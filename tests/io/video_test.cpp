@@ -184,6 +184,23 @@ TEST_F(MadeVideo, FollowsTimestampsThroughGapsEditsAndJoins) {
   EXPECT_THAT(error_of([&] { read_clip(paths[2], {.start = 2.4}); }), HasSubstr("whole.mp4: ends at 2.400 s"));
 }
 
+TEST_F(MadeVideo, BelievesItsFramesAndNotItsHeader) {
+  const auto paths = make({"-c:v libvpx -b:v 2M -vf settb=1/1000 -r 1000 -fps_mode vfr browser.webm",
+                           "-qp 4 -vf setpts=N*1001/30000/TB -r 30000/1001 ntsc.mp4", "-qp 4 plain.mkv",
+                           "-frames 2 -pix_fmt yuv420p10le -color_trc smpte2084 hdr.mp4"});
+  EXPECT_NEAR(VideoReader(paths[0]).rate(), 25, 0.01);  // where the header says 1000
+  EXPECT_EQ(read_clip(paths[0], {.rate = 10}).numbers(), steps(24, 2.5));
+  EXPECT_NEAR(VideoReader(paths[1]).rate(), 29.97, 0.001);
+
+  std::string bytes = testing::contents(paths[2]);
+  bytes.replace(bytes.find("\x44\x89\x88") + 3, 3, "\x40\xA3\x10");  // a duration of 2440 ms: one frame too many
+  EXPECT_EQ(read_clip(folder.write("long.mkv", bytes)).numbers(), steps(kFrames));
+  EXPECT_EQ(read_clip(folder / "long.mkv", {.frames = 40}).numbers(), steps(40, 1.5));
+
+  EXPECT_TRUE(VideoReader(paths[3]).is_hdr());
+  EXPECT_FALSE(VideoReader(paths[2]).is_hdr());
+}
+
 TEST_F(MadeVideo, ColoursAndShapesComeOutAsTheyWentIn) {
   const std::pair<std::string, FrameSize> kinds[] = {
       {"-pix_fmt yuv422p 422.mp4", kSize},
