@@ -204,16 +204,20 @@ TEST(Divergence, AGradientThatIsNotFiniteIsTracedToItsLayer) {
 
 TEST(Memory, AStepThatCannotFitIsRefusedWithTheLargestBatchThatCan) {
   const auto cpu = std::make_shared<Spy>(kernels::open_cpu());
-  cpu->free = 8 << 20;
   SmallRun run;
   run.job.architecture.input.width = run.job.architecture.input.height = 64;
   run.recipe.phases = {{1}};
   run.recipe.batch = 24;
-  const std::string error = error_of([&] { run.train(Device(cpu)); });
+  const auto number_after = [&](const std::string& words) {
+    const std::string error = error_of([&] { run.train(Device(cpu)); });
+    EXPECT_THAT(error, HasSubstr(words));
+    return std::stoi(error.substr(error.find(words) + words.size()));
+  };
+  cpu->free = 0;
+  EXPECT_EQ(number_after("Even a batch of "), 1);
+  cpu->free = (number_after("needs ") - 1) << 20;
+  run.recipe.batch = number_after("A batch of ") + 1;
   EXPECT_FALSE(fs::exists(run.job.out));
-  const std::string before_number = "A batch of ";
-  ASSERT_THAT(error, HasSubstr(before_number));
-  run.recipe.batch = std::stoi(error.substr(error.find(before_number) + before_number.size())) + 1;
   EXPECT_THAT(error_of([&] { run.train(Device(cpu)); }), HasSubstr("would fit"));
   --run.recipe.batch;
   EXPECT_EQ(error_of([&] { run.train(Device(cpu)); }), "");
