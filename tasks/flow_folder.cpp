@@ -22,12 +22,13 @@ namespace fs = std::filesystem;
 std::string describe(const FlowSettings& settings, const FlowJob& job) {
   const auto& [lambda, theta, tau, scales, step, least_side, antialias, warps, rounds, iterations, epsilon, median,
                black_outside] = settings;
-  const auto& [frames, rate, start, end, folder_rate] = job.sampling;
+  const auto& [frames, rate, start, end, folder_rate, times] = job.sampling;
   const auto& [exact, short_side] = job.sizing;
   return fmt::format("signet {}, TV-L1 {}, sampling {}, size {}, output {}", version(),
                      std::tie(lambda, theta, tau, scales, step, least_side, antialias, warps, rounds, iterations,
                               epsilon, median, black_outside),
-                     std::tie(frames, rate, start, end, folder_rate), std::tie(exact.width, exact.height, short_side),
+                     std::tie(frames, rate, start, end, folder_rate, times),
+                     std::tie(exact.width, exact.height, short_side),
                      std::tuple(static_cast<int>(job.output.format), job.output.bound.value_or(io::kUsualFlowBound)));
 }
 
