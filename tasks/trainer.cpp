@@ -79,13 +79,13 @@ Trainer::Trainer(const TrainingJob& job, Lessons& lessons, Observer& observer)
 
 // Compiling takes no memory on the device, but knows how much running would.
 void Trainer::plan(int batch) {
-  const Share validated(static_cast<int>(std::min<Index>(batch, std::ssize(syllabus_.val))), ranks_);
-  lessons_.plan_answering(std::max(validated.count, 1));
   for (const Phase& phase : recipe_.phases) {
     freeze_up_to(phase.freeze, lessons_.model().parameters(), syllabus_.new_layers);
     TrainingStep(lessons_.model(), recipe_, lessons_.objective(), job_.ranks)
         .program(static_cast<int>(std::min<Index>(batch, std::ssize(syllabus_.train))));
   }
+  const Share validated(static_cast<int>(std::min<Index>(batch, std::ssize(syllabus_.val))), ranks_);
+  lessons_.plan_answering(std::max(validated.count, 1));
 }
 
 void Trainer::check_memory() {
