@@ -2,10 +2,14 @@
 
 #include "kernels/cuda/convolution.hpp"
 
+#include <type_traits>
+
 #include "kernels/cuda/hopper/convolution.hpp"
+#include "kernels/cuda/hopper/wide_pixels.hpp"
 #include "kernels/cuda/implicit_gemm.hpp"
 #include "kernels/cuda/plain/convolution.hpp"
 #include "kernels/cuda/split_sum.hpp"
+#include "kernels/cuda/statistics.hpp"
 #include "kernels/cuda/tensor_core/convolution.hpp"
 
 namespace signet::kernels::cuda {
@@ -16,14 +20,23 @@ bool suits_tensor_cores(const Card& card, DType operands) {
 }
 
 bool is_narrow(const Card& card, ConvPass pass, const ConvShape& shape, DType operands, bool pooled) {
+  // The widest of these layers have too much arithmetic for mma.sync to keep up with Hopper's memory.
+  if (card.tier == Tier::kHopper && !pooled && shape.in_channels == 32 && shape.out_channels > 32) return false;
   return suits_tensor_cores(card, operands) && tensor_core::is_narrow(pass, shape, pooled);
 }
 
 template <class Product>
-void record_product(Recorder& recorder, const Product& product) {
-  if (recorder.card().tier == Tier::kHopper && hopper::try_record(recorder, product)) return;
-  if (suits_tensor_cores(recorder.card(), product.patches.source.type)) return tensor_core::record(recorder, product);
-  plain::record(recorder, product);
+void record_product(Recorder& recorder, Product product) {
+  if (recorder.card().tier == Tier::kHopper) {
+    product = hopper::with_wide_pixels(recorder, product);
+    if (hopper::try_record(recorder, product)) return;
+  }
+  if (suits_tensor_cores(recorder.card(), product.patches.source.type)) {
+    tensor_core::record(recorder, product);
+  } else {
+    plain::record(recorder, product);
+  }
+  if constexpr (std::is_same_v<Product, PixelProduct>) record_statistics(recorder, product.measure);
 }
 
 }  // namespace
@@ -34,7 +47,8 @@ bool fuses_pooling(const Card& card, ConvPass pass, const ConvShape& shape, DTyp
 
 void record(Recorder& recorder, const ConvForward& call) {
   if (is_narrow(recorder.card(), ConvPass::kForward, call.shape, call.x.type, call.pooled)) {
-    return tensor_core::record_narrow(recorder, call);
+    tensor_core::record_narrow(recorder, call);
+    return record_statistics(recorder, call.measure_result());
   }
   record_product(recorder, product_of(call));
 }

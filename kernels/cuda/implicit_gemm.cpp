@@ -28,7 +28,8 @@ PixelProduct product_of(const ConvForward& call) {
           .transposed = false,
           .weight_taps = shape.window.taps(),
           .first_weight_tap = 0,
-          .weight_tap_steps = number_steps(shape.window.filter)};
+          .weight_tap_steps = number_steps(shape.window.filter),
+          .measure = call.measure_result()};
 }
 
 std::vector<PixelProduct> products_of(const ConvDataGradient& call) {

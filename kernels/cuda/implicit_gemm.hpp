@@ -43,7 +43,7 @@ struct Patches {
 
 // Where the sums of a product go, and what is done to them on the way.
 struct Destination {
-  // The row of `view`, and of the epilogue's gate, that takes this row of the product.
+  // The row of `view`, and of the epilogue's tensors, that takes this row of the product.
   SIGNET_HD int view_row(int row) const {
     if (!scattered) return row;
     const auto [image, at] = pixels.locate(row);
@@ -86,6 +86,7 @@ struct PixelProduct {
   int weight_taps;
   int first_weight_tap;
   Dims weight_tap_steps;
+  MeasureBatch measure;  // of the result, if its statistics are wanted
 };
 
 // result[out channel][tap][channel] is the sum, over pixels, of dy[pixel][out channel] * patches[pixel][tap][channel].

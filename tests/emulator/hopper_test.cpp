@@ -23,17 +23,24 @@ using cuda::hopper::Plan;
 using ::testing::Contains;
 using ::testing::Each;
 using ::testing::StartsWith;
+using ::testing::UnorderedElementsAre;
 
 cuda::Card hopper_card(int multiprocessors) { return {Tier::kHopper, multiprocessors, emulator::kHopperSharedBytes}; }
 
-// Checks the three passes as training calls them, and returns the names of the kernels that multiplied.
+constexpr DType kType = DType::kBfloat16;
+
+// Checks the three passes as training calls them, and returns the names of the kernels, but for sums of parts.
 std::set<std::string> check_passes(const ConvShape& shape, int multiprocessors) {
-  constexpr DType kType = DType::kBfloat16;
   const auto device = emulator::open(hopper_card(multiprocessors), multiprocessors);
   std::set<std::string> names;
-  for (const ConvVariant& variant : {ConvVariant{ConvPass::kForward, kType, kType, true, kRelu},
-                                     ConvVariant{ConvPass::kDataGradient, kType, kType, false, kIdentity, kRelu},
-                                     ConvVariant{ConvPass::kWeightGradient, kType}}) {
+  for (const ConvVariant& variant :
+       {ConvVariant{.pass = ConvPass::kForward, .operands = kType, .result = kType, .bias = true, .statistics = true},
+        ConvVariant{.pass = ConvPass::kDataGradient,
+                    .operands = kType,
+                    .result = kType,
+                    .gate = kRelu,
+                    .residual = Shortcut::kBeforeActivation},
+        ConvVariant{ConvPass::kWeightGradient, kType}}) {
     const ConvProblem problem(shape, variant);
     ConvTrial trial(*device, problem);
     trial.run();
@@ -56,15 +63,33 @@ TEST(Hopper, PassesTheCasesThatCalibrateTheEmulator) {
     // Dilating a single tap changes nothing, but keeps the kernels of narrow layers from taking the shape.
     if (shape.window.filter.d == 1) shape.window.dilation.d = 2;
     for (const int multiprocessors : {1, 2, 132}) {
-      EXPECT_THAT(check_passes(shape, multiprocessors), Each(StartsWith("hopper_"))) << name;
+      std::set<std::string> names = check_passes(shape, multiprocessors);
+      names.erase("batch_norm_statistics");  // of a split sum
+      EXPECT_THAT(names, Each(StartsWith("hopper_"))) << name;
     }
   }
 }
 
-TEST(Hopper, HaloWindowTurnsItsRing) {
-  for (const int multiprocessors : {1, 5}) {
-    EXPECT_THAT(check_passes(same_2d(2, 64, 64, 37, 29), multiprocessors),
-                ::testing::IsSupersetOf({"hopper_halo_forward", "hopper_halo_data_gradient"}));
+// No pass of their own is needed for the statistics.
+TEST(Hopper, HaloKernelsTurnTheirRings) {
+  const ConvShape deep{2, 72, 56, {{3, 27, 8}, all(3), all(1), all(1), all(1), all(1)}};
+  const ConvShape deep_backwards{1, 56, 88, {{4, 28, 15}, {2, 3, 3}, all(1), all(1), {1, 1, 1}, {0, 1, 1}}};
+  const ConvShape stem{1, 16, 64, {{3, 28, 15}, all(4), all(1), all(1), all(1), all(2)}};
+  for (const int multiprocessors : {1, 2}) {
+    EXPECT_THAT(
+        check_passes(same_2d(2, 64, 64, 55, 23), multiprocessors),
+        UnorderedElementsAre("hopper_halo_forward", "hopper_halo_data_gradient", "hopper_halo_weight_gradient"));
+    EXPECT_THAT(check_passes(deep, multiprocessors), Contains("hopper_halo_stream_forward"));
+    EXPECT_THAT(check_passes(deep_backwards, multiprocessors), Contains("hopper_halo_stream_data_gradient"));
+    EXPECT_THAT(check_passes(stem, multiprocessors),
+                UnorderedElementsAre("hopper_pad_lines", "hopper_halo_stream_forward",
+                                     StartsWith("hopper_data_gradient"), "hopper_halo_weight_gradient"));
+  }
+}
+
+TEST(Hopper, SumsStatisticsOverSeveralRowsAndColumnsOfTiles) {
+  for (const int multiprocessors : {2, 3, 5}) {
+    EXPECT_THAT(check_passes({700, 32, 328}, multiprocessors), Each(StartsWith("hopper_")));
   }
 }
 

@@ -46,7 +46,8 @@ bool same_bits(const ConvResults& a, const ConvResults& b) {
   const auto same = [&](const Matrix& p, const Matrix& q) {
     return std::ranges::equal(p.values, q.values, {}, bits, bits);
   };
-  return same(a.main, b.main) && same(a.dbias, b.dbias) && same(a.winners, b.winners);
+  return same(a.main, b.main) && same(a.dbias, b.dbias) && same(a.winners, b.winners) &&
+         same(a.statistics, b.statistics);
 }
 
 int pick(int least, int most) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1)); }
@@ -103,7 +104,8 @@ TEST(ConvolutionReference, NoticesOneSlightlyWrongElement) {
   for (const ConvVariant& variant : variants_of(shape, *cpu)) {
     const ConvProblem problem(shape, variant);
     const ConvResults right = run(*cpu, problem, Layout::kNatural);
-    for (Matrix ConvResults::* part : {&ConvResults::main, &ConvResults::dbias, &ConvResults::winners}) {
+    for (Matrix ConvResults::* part :
+         {&ConvResults::main, &ConvResults::dbias, &ConvResults::winners, &ConvResults::statistics}) {
       ConvResults wrong = right;
       if ((wrong.*part).values.empty()) continue;
       (wrong.*part).values[17] += part == &ConvResults::winners ? 1 : 1e-3F;

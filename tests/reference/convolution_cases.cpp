@@ -42,6 +42,10 @@ std::vector<ConvCase> convolution_cases() {
 
       {"halo_tiles", same_2d(2, 40, 48, 20, 13)},
       {"halo_planes", {1, 64, 40, {{2, 20, 8}, {1, 3, 3}, kOne, kOne, {0, 2, 0}, {0, 1, 1}}}, Layout::kSlice},
+      {"halo_deep", {2, 72, 24, {{2, 26, 7}, all(3), kOne, kOne, {1, 1, 2}, {1, 2, 1}}}, Layout::kSlice},
+      {"wide_pixels", {1, 16, 40, {{2, 27, 7}, {2, 4, 4}, kOne, kOne, {0, 1, 1}, {1, 2, 2}}}},
+      {"wide_pixels_in_place", {2, 24, 16, {{3, 6, 7}, all(3), kOne, kOne, {1, 1, 0}, {1, 1, 0}}}},
+      {"wide_pixels_of_a_slice", {3, 8, 16, {{1, 10, 13}, {1, 4, 4}}}, Layout::kSlice},
       {"dilation_beyond_tma", {1, 16, 16, {{1, 3, 40}, {1, 1, 3}, kOne, {1, 1, 17}, {0, 0, 2}, kNone}}},
 
       {"dense_one_sample", {1, 2100, 40}},
@@ -84,7 +88,11 @@ std::vector<ConvVariant> variants_of(const ConvShape& shape, const Device& devic
         add({.bias = true}, result);
       } else {
         add(forward ? ConvVariant{.bias = true, .activation = kRelu} : ConvVariant{.gate = kRelu}, result);
-        add({.bias = true, .activation = kLeakyAndCapped, .gate = kLeakyAndCapped}, result);
+        const Shortcut residual = forward ? Shortcut::kAfterActivation : Shortcut::kBeforeActivation;
+        add({.bias = true, .activation = kLeakyAndCapped, .gate = kLeakyAndCapped, .residual = residual}, result);
+        if (type == DType::kBfloat16 || device.info().tier <= Tier::kPlainCuda) {
+          add(forward ? ConvVariant{.bias = true, .statistics = true} : ConvVariant{.residual = residual}, result);
+        }
       }
       if (device.fuses_pooling(pass, shape, type)) {
         add({.pooled = true, .winners = !forward}, result);
@@ -112,10 +120,10 @@ std::string describe(const ConvShape& shape) {
 
 std::string describe(const ConvVariant& variant) {
   const auto text = [](DType type) { return type == DType::kFloat32 ? "fp32" : "bf16"; };
-  return fmt::format("{}, {} to {}{}{}{}{}{}", name_of(variant.pass), text(variant.operands), text(variant.result),
+  return fmt::format("{}, {} to {}{}{}{}{}{}{}{}", name_of(variant.pass), text(variant.operands), text(variant.result),
                      variant.bias ? ", bias" : "", variant.activation != kIdentity ? ", activation" : "",
-                     variant.gate ? ", gate" : "", variant.pooled ? ", pooled" : "",
-                     variant.winners ? ", winners" : "");
+                     variant.gate ? ", gate" : "", variant.pooled ? ", pooled" : "", variant.winners ? ", winners" : "",
+                     variant.residual != Shortcut::kNone ? ", residual" : "", variant.statistics ? ", statistics" : "");
 }
 
 }  // namespace signet::testing

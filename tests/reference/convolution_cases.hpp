@@ -25,6 +25,8 @@ struct ConvCase {
   Layout layout = Layout::kNatural;
 };
 
+enum class Shortcut : std::uint8_t { kNone, kBeforeActivation, kAfterActivation };
+
 struct ConvVariant {
   kernels::ConvPass pass = kernels::ConvPass::kForward;
   kernels::DType operands = kernels::DType::kFloat32;
@@ -34,6 +36,8 @@ struct ConvVariant {
   std::optional<kernels::Activation> gate;
   bool pooled = false;
   bool winners = false;  // a pooled gradient always has them
+  Shortcut residual = Shortcut::kNone;
+  bool statistics = false;
 };
 
 // A square filter on pictures, padded by half its size.

@@ -131,7 +131,9 @@ Sum bias_gradient(const ConvProblem& problem, int filter) {
 
 double epilogue(const ConvProblem& problem, double sum, Index row, int channel) {
   const ConvVariant& variant = problem.variant;
-  const double y = std::min<double>(sum > 0 ? sum : sum * variant.activation.slope, variant.activation.ceiling);
+  if (variant.residual == Shortcut::kBeforeActivation) sum += problem.residual.at(row, channel);
+  double y = std::min<double>(sum > 0 ? sum : sum * variant.activation.slope, variant.activation.ceiling);
+  if (variant.residual == Shortcut::kAfterActivation) y += problem.residual.at(row, channel);
   if (!variant.gate) return y;
   const double below = problem.gate.at(row, channel);
   if (below <= 0) return y * variant.gate->slope;
@@ -181,8 +183,37 @@ std::string judge(const ConvProblem& problem, const ConvResults& results, Index 
   } else {
     sum = weight_gradient(problem, row / window.taps(), window.filter.position(row % window.taps()), channel);
   }
-  return compare(results.main.at(row, channel), epilogue(problem, sum.value(), row, channel),
-                 sum.tolerance(problem.variant.result) + problem.slack * sum.expected_size());
+  const double wanted = epilogue(problem, sum.value(), row, channel);
+  double tolerance = sum.tolerance(problem.variant.result) + problem.slack * sum.expected_size();
+  if (problem.variant.residual != Shortcut::kNone) {  // the addition is rounded too
+    tolerance += (std::abs(wanted) + tolerance) * (problem.variant.result == DType::kBfloat16 ? 0x1p-8 : 0x1p-23);
+  }
+  return compare(results.main.at(row, channel), wanted, tolerance);
+}
+
+// The statistics are those of the result as it was stored.
+std::string judge_statistic(const ConvResults& results, Index statistic, int channel) {
+  const double got = results.statistics.at(statistic, channel);
+  if (statistic == kInverseDeviation) {
+    const double variance = results.statistics.at(kRunningVariance, channel);
+    const double wanted = 1 / std::sqrt(variance + kMeasuringSettings.epsilon);
+    return compare(got, wanted, wanted * 0x1p-22);
+  }
+  const Matrix& result = results.main;
+  double largest = 0;
+  for (Index row = 0; row < result.rows; ++row) largest = std::max<double>(largest, std::abs(result.at(row, channel)));
+  // A kernel may sum the distances from any one of the values, and those bound its errors.
+  Sum mean, mean_square, distance, squared_distance;
+  for (Index row = 0; row < result.rows; ++row) {
+    const double y = result.at(row, channel);
+    const double farthest = std::abs(y) + largest;
+    mean.add(y / result.rows);
+    mean_square.add(y * y / result.rows);
+    distance.add(farthest / result.rows);
+    squared_distance.add(farthest * farthest / result.rows);
+  }
+  if (statistic != kRunningVariance) return compare(got, mean.value(), distance.tolerance(DType::kFloat32));
+  return compare(got, mean_square.value() - mean.value() * mean.value(), squared_distance.tolerance(DType::kFloat32));
 }
 
 // Checks every element if that takes few enough products, and otherwise both ends and a random sample.
@@ -229,6 +260,7 @@ ConvProblem::ConvProblem(const ConvShape& of_shape, const ConvVariant& of_varian
     w = draw_matrix(shape.weight_rows(), shape.in_channels, operand);
     if (variant.bias) bias = draw_matrix(1, result_channels(), uniform);
     if (variant.gate) gate = draw_matrix(result_rows(), result_channels(), quarter);
+    if (variant.residual != Shortcut::kNone) residual = draw_matrix(result_rows(), result_channels(), operand);
   }
   if (variant.pass != ConvPass::kForward) {
     const Index rows = variant.pooled ? shape.batch * pooled_size(shape).volume() : shape.output_pixels();
@@ -252,6 +284,9 @@ int ConvProblem::result_channels() const {
 std::string ConvProblem::first_fault(const ConvResults& results) const {
   std::string fault = find_fault("the result", results.main, shape.flops() / 2,
                                  [&](Index row, int channel) { return judge(*this, results, row, channel); });
+  if (!fault.empty()) return fault;
+  fault = find_fault("the statistics", results.statistics, kStatistics * shape.output_pixels() * shape.out_channels,
+                     [&](Index row, int channel) { return judge_statistic(results, row, channel); });
   if (!fault.empty()) return fault;
   return find_fault("dbias", results.dbias, shape.output_pixels() * shape.out_channels, [&](Index, int filter) {
     const Sum sum = bias_gradient(*this, filter);

@@ -22,7 +22,12 @@ struct ConvResults {
   Matrix main;  // y, dx or dw
   Matrix dbias;
   Matrix winners;
+  Matrix statistics;  // with a row for each Statistic
 };
+
+// With these settings, the running statistics become those of the batch.
+inline constexpr kernels::BatchNormSettings kMeasuringSettings{.epsilon = 0.01F, .momentum = 0};
+enum Statistic : std::uint8_t { kMean, kInverseDeviation, kRunningMean, kRunningVariance, kStatistics };
 
 struct ConvProblem {
   ConvProblem(const kernels::ConvShape& of_shape, const ConvVariant& of_variant, std::uint64_t seed = 1);
@@ -36,8 +41,8 @@ struct ConvProblem {
 
   kernels::ConvShape shape;
   ConvVariant variant;
-  Matrix x, w, dy, bias, gate, winners;  // exact in the variant's type
-  Matrix spread_dy;                      // where pooled: the gradient before the pooling
+  Matrix x, w, dy, bias, gate, residual, winners;  // exact in the variant's type
+  Matrix spread_dy;                                // where pooled: the gradient before the pooling
   // For other libraries, which round in more places: widens each bound by this share of the sum's expected size.
   double slack = 0;
 };

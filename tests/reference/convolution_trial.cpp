@@ -32,7 +32,7 @@ void ConvTrial::run() {
   device_.synchronize();
 }
 
-ConvResults ConvTrial::results() const { return {fetch(result_), fetch(dbias_), fetch(winners_)}; }
+ConvResults ConvTrial::results() const { return {fetch(result_), fetch(dbias_), fetch(winners_), fetch(statistics_)}; }
 
 Call ConvTrial::make_call(Layout layout) {
   const ConvShape& shape = problem_.shape;
@@ -49,11 +49,27 @@ Call ConvTrial::make_call(Layout layout) {
     return ConvWeightGradient{shape, x, dy, result_.view.as<float>(), dbias_.view.as<float>(), winners};
   }
   result_ = place(blank, variant.result, layout);
+  const Residual residual{place(problem_.residual, variant.result, layout).view,
+                          variant.residual == Shortcut::kBeforeActivation};
   const Epilogue epilogue{place(problem_.bias, DType::kFloat32).view.as<float>(), variant.activation,
-                          variant.gate.value_or(kIdentity), place(problem_.gate, variant.result, layout).view};
+                          variant.gate.value_or(kIdentity), place(problem_.gate, variant.result, layout).view,
+                          residual};
   if (variant.pass == ConvPass::kDataGradient) return ConvDataGradient{shape, dy, w, result_.view, epilogue, winners};
   if (variant.winners) winners_ = place(blank, DType::kUint8);
-  return ConvForward{shape, x, w, result_.view, epilogue, variant.pooled, winners_.view.as<std::uint8_t>()};
+  ConvForward call{shape, x, w, result_.view, epilogue, variant.pooled, winners_.view.as<std::uint8_t>()};
+  if (variant.statistics) call.statistics = place_statistics(shape.out_channels);
+  return call;
+}
+
+BatchStatistics ConvTrial::place_statistics(int channels) {
+  statistics_ = place({kStatistics, channels}, DType::kFloat32);
+  const auto row = [&](Statistic statistic) { return statistics_.view.as<float>() + statistic * channels; };
+  const float* before = place({1, channels, std::vector<float>(channels, 1)}, DType::kFloat32).view.as<float>();
+  return {row(kMean),
+          row(kInverseDeviation),
+          {before, row(kRunningMean)},
+          {before, row(kRunningVariance)},
+          kMeasuringSettings};
 }
 
 // A matrix without values is a result, and gets a guard on each side. An operand ends where its allocation does, so

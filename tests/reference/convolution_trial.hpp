@@ -31,13 +31,14 @@ class ConvTrial {
   };
 
   kernels::Call make_call(Layout layout);
+  kernels::BatchStatistics place_statistics(int channels);
   Tensor place(const Matrix& matrix, kernels::DType type, Layout layout = Layout::kPacked);
   Matrix fetch(const Tensor& tensor) const;
 
   kernels::Device& device_;
   const ConvProblem& problem_;
   std::vector<kernels::Memory> memory_;
-  Tensor result_, dbias_, winners_;
+  Tensor result_, dbias_, winners_, statistics_;
   kernels::Step step_;
 };
 

@@ -1,10 +1,10 @@
-// The main loop of all three passes: a ring of stages in shared memory, which TMA fills and wgmma empties. The loader
-// runs as far ahead as the ring allows, so the next tile's operands arrive while this tile's sums are stored.
+// The main loop of the general kernels of all three passes. The loader runs as far ahead as the ring of stages allows,
+// so the next tile's operands arrive while this tile's sums are stored.
 #pragma once
 
 #include <cstdint>
 
-#include "kernels/cuda/hopper/warpgroup.cuh"
+#include "kernels/cuda/hopper/ring.cuh"
 
 namespace signet::kernels::cuda::hopper {
 
@@ -34,41 +34,28 @@ class Staging {
   Worker worker_;
 };
 
-// One step of both operands, and the barrier that their loads report to.
-struct Stage {
-  std::uint32_t rows, columns, full;
-};
-
-// Each thread has its own copy, which knows the stage that this thread comes to next.
+// A stage holds one step of the tile's rows, and then of its columns.
 template <int Rows, int Columns>
 class Pipeline {
  public:
   static constexpr int kBlocks = Rows / kChunk / kWarpgroups;  // of 64 rows, for each warpgroup
   static constexpr int kStageBytes = (Rows + Columns) * kBoxRowBytes;
-  static constexpr int kStages = 192 * 1024 / kStageBytes;
+  using Stages = Ring<192 * 1024 / kStageBytes, kStageBytes>;
   static constexpr int kSharedBytes =
-      kSwizzleBytes + kStages * (kStageBytes + 2 * kBarrierBytes) + kWarpgroups * Staging::kBytes;
+      kSwizzleBytes + Stages::kBytes + kWarpgroups * Staging::kBytes + Stages::kBarriersBytes;
 
   using Sums = float[kBlocks][Columns / 2];
 
   // All threads of the block construct it together.
   __device__ __forceinline__ Pipeline() {
-    if (const int stage = static_cast<int>(threadIdx.x); stage < kStages) {
-      barrier_init(full(stage), 1);
-      barrier_init(empty(stage), kWarpgroups * kWarpgroupSize / kWarpSize);  // each warp waits for its own wgmma
-      fence_async_proxy();
-    }
+    if (threadIdx.x == 0) ring_.init(kWarpgroups);
     __syncthreads();
   }
 
-  __device__ std::uint32_t staging() const { return start_ + kStages * kStageBytes; }
+  __device__ static std::uint32_t staging() { return aligned_shared_memory() + Stages::kBytes; }
+  __device__ static std::uint32_t columns_in(Stage stage) { return stage.start + Rows * kBoxRowBytes; }
 
-  // For the loader: waits until the next stage is empty. It must then be sent exactly this many bytes.
-  __device__ __forceinline__ Stage begin_loads(int bytes) {
-    barrier_wait(empty(stage_), parity_ ^ 1);
-    barrier_arrive_expecting(full(stage_), bytes);
-    return advance();
-  }
+  __device__ __forceinline__ Stage begin_loads(int bytes) { return ring_.begin_loads(bytes); }
 
   // For the warpgroups: adds one tile's products to the sums. `is_half(step)` tells that the second half of a
   // step is all zeros.
@@ -76,24 +63,22 @@ class Pipeline {
   __device__ __forceinline__ void multiply(Sums& sums, const Tile& tile, Worker worker, IsHalf is_half) {
 #pragma unroll
     for (auto& block : sums) pin(block);
-    int previous = 0;
+    Stage previous{};
     int step = tile.first_step;
     do {  // given a path that skips the loop, ptxas makes each wgmma wait for the one before
       const bool half = is_half(step);
-      const int current = stage_;
-      barrier_wait(full(stage_), parity_);
-      const Stage stage = advance();
+      const Stage stage = ring_.await_loads();
       if (half) {
         issue<MnMajorRows, MnMajorColumns, kChunk / 2>(sums, stage, worker);
       } else {
         issue<MnMajorRows, MnMajorColumns, kChunk>(sums, stage, worker);
       }
       wgmma_wait<1>();  // this step runs on, and the one before has let go of its stage
-      if (step > tile.first_step && worker.lane() == 0) barrier_arrive(empty(previous));
-      previous = current;
+      if (step > tile.first_step) previous.release(worker);
+      previous = stage;
     } while (++step < tile.end_step);
     wgmma_wait<0>();
-    if (worker.lane() == 0) barrier_arrive(empty(previous));
+    previous.release(worker);
 #pragma unroll
     for (auto& block : sums) pin(block);
   }
@@ -107,32 +92,15 @@ class Pipeline {
     for (int slice = 0; slice < Depth / kSlice; ++slice) {
 #pragma unroll
       for (int block = 0; block < kBlocks; ++block) {
-        const std::uint32_t rows = stage.rows + (worker.warpgroup * kBlocks + block) * kChunkBytes;
+        const std::uint32_t rows = stage.start + (worker.warpgroup * kBlocks + block) * kChunkBytes;
         wgmma<MnMajorRows, MnMajorColumns>(sums[block], describe_operand<MnMajorRows>(rows, slice),
-                                           describe_operand<MnMajorColumns>(stage.columns, slice), true);
+                                           describe_operand<MnMajorColumns>(columns_in(stage), slice), true);
       }
     }
     wgmma_commit();
   }
 
-  __device__ std::uint32_t full(int stage) const {
-    return staging() + kWarpgroups * Staging::kBytes + stage * kBarrierBytes;
-  }
-  __device__ std::uint32_t empty(int stage) const { return full(kStages + stage); }
-
-  __device__ __forceinline__ Stage advance() {
-    const std::uint32_t rows = start_ + stage_ * kStageBytes;
-    const Stage stage{rows, rows + Rows * kBoxRowBytes, full(stage_)};
-    if (++stage_ == kStages) {
-      stage_ = 0;
-      parity_ ^= 1;
-    }
-    return stage;
-  }
-
-  std::uint32_t start_ = aligned_shared_memory();
-  int stage_ = 0;
-  int parity_ = 0;
+  Stages ring_{aligned_shared_memory(), staging() + kWarpgroups* Staging::kBytes};
 };
 
 // Calls action.operator()<Rows, Columns>() with the plan's tile shape.

@@ -5,7 +5,8 @@
 
 #include "kernels/cuda/hopper/convolution.hpp"
 #include "kernels/cuda/hopper/epilogue.cuh"
-#include "kernels/cuda/hopper/halo_window.hpp"
+#include "kernels/cuda/hopper/halo.hpp"
+#include "kernels/cuda/hopper/moments.cuh"
 #include "kernels/cuda/hopper/patch_loader.cuh"
 #include "kernels/cuda/hopper/pipeline.cuh"
 
@@ -23,6 +24,7 @@ struct Job {
   Plan plan;
   int box_pixels;
   bool has_partials;
+  MomentParts moments;
 };
 
 template <bool Transposed, int Rows, int Columns>
@@ -33,27 +35,26 @@ __device__ __forceinline__ void load_operands(const Job& job, Pipeline<Rows, Col
     const auto chunk = job.patches.chunk(product.patches, step);
     const int tap = product.weight_tap(chunk.tap);
     const Stage stage = pipeline.begin_loads((job.box_pixels + Columns) * kBoxRowBytes);
-    job.patches.load(stage.rows, stage.full, product.patches, tile.row, origin, chunk);
+    job.patches.load(stage.start, stage.full, product.patches, tile.row, origin, chunk);
     if constexpr (Transposed) {
 #pragma unroll
       for (int i = 0; i < Columns / kChunk; ++i) {
-        load_box(stage.columns + i * kChunkBytes, job.weights, stage.full, tile.column + i * kChunk, tap,
+        load_box(pipeline.columns_in(stage) + i * kChunkBytes, job.weights, stage.full, tile.column + i * kChunk, tap,
                  chunk.channel);
       }
     } else {
-      load_box(stage.columns, job.weights, stage.full, chunk.channel, tap, tile.column);
+      load_box(pipeline.columns_in(stage), job.weights, stage.full, chunk.channel, tap, tile.column);
     }
   }
 }
 
-// Which row of the result takes each pixel of a chunk.
-struct ViewRows {
+// Those of a chunk.
+struct Pixels {
   const Destination& result;
   int first;
 
-  __device__ int operator()(int pixel) const {
-    return pixel < result.rows - first ? result.view_row(first + pixel) : -1;
-  }
+  __device__ bool contains(int pixel) const { return pixel < result.rows - first; }
+  __device__ int view_row(int pixel) const { return result.view_row(first + pixel); }
 };
 
 // The sums start from the bias, which is thus loaded while the first operands are on their way.
@@ -70,28 +71,28 @@ __device__ __forceinline__ void load_bias(float (&sums)[Blocks][Count], const De
   }
 }
 
-// Stores 64 x 64 sums as bf16.
-__device__ __forceinline__ void store_results(const Job& job, Worker worker, Staging& staging, const float* sums,
-                                              int row, int column) {
+// Stores 64 x 64 sums as bf16, and returns the chunk of shared memory that they have passed through.
+__device__ __forceinline__ std::uint32_t store_results(const Job& job, Worker worker, Staging& staging,
+                                                       const float* sums, int row, int column) {
   const Destination& result = job.product.result;
   const std::uint32_t chunk = staging.take();
   const std::uint32_t place =
       (16 * worker.warp() + worker.lane() % 16) * kBoxRowBytes + worker.lane() / 16 * kPieceBytes;
 #pragma unroll
   for (int j = 0; j < kChunk / 16; ++j) {
-    store_matrices<false>(chunk + swizzled(place + 2 * j * kPieceBytes),
-                          activate(sums + 8 * j, result.epilogue.activation));
+    store_matrices<false>(chunk + swizzled(place + 2 * j * kPieceBytes), activate(sums + 8 * j, result.epilogue));
   }
   if (needs_threads_to_store(result)) {
     sync_warpgroup(worker.warpgroup);
-    store_by_threads(result, worker, chunk, column, ViewRows{result, row});
-    return;
+    store_by_threads<kChunk>(result, worker, chunk, column, Pixels{result, row});
+    return chunk;
   }
   publish(worker);
   if (worker.leads()) {
     store_box(job.results, chunk, column, row);
     commit_stores();
   }
+  return chunk;
 }
 
 // Stores 64 x 32 sums as they are.
@@ -112,9 +113,9 @@ __device__ __forceinline__ void store_partials(const Job& job, Worker worker, St
 }
 
 // Stores one warpgroup's block of 64 rows.
-template <int Count>
-__device__ __forceinline__ void store_block(const Job& job, Worker worker, Staging& staging, const float (&sums)[Count],
-                                            const Tile& tile, int row) {
+template <bool Transposed, int Count>
+__device__ __forceinline__ void store_block(const Job& job, Worker worker, Staging& staging, Moments& moments,
+                                            const float (&sums)[Count], const Tile& tile, int row) {
   const int columns = job.product.result.columns - tile.column;
   if (job.has_partials) {
 #pragma unroll
@@ -124,7 +125,9 @@ __device__ __forceinline__ void store_block(const Job& job, Worker worker, Stagi
   } else {
 #pragma unroll
     for (int at = 0; at < 2 * Count; at += kChunk) {
-      if (at < columns) store_results(job, worker, staging, sums + at / 2, row, tile.column + at);
+      if (at >= columns) break;
+      const std::uint32_t chunk = store_results(job, worker, staging, sums + at / 2, row, tile.column + at);
+      if (!Transposed && job.moments) moments.add<kChunk>(worker, chunk, at / kChunk, Pixels{job.product.result, row});
     }
   }
 }
@@ -147,13 +150,15 @@ __global__ void __launch_bounds__(kThreads, 1) pixel_product(const __grid_consta
     return job.patches.chunk(patches, step).channel + kChunk / 2 >= patches.channels.value();
   };
   Staging staging(pipeline.staging(), worker);
+  Moments moments;
   for (int number = blockIdx.x; number < job.plan.tiles; number += gridDim.x) {
     const Tile tile = job.plan.tile(number);
     const int first_row = tile.row + worker.warpgroup * (Rows / kWarpgroups);
-    if (result.epilogue.gate && !job.has_partials) {
+    if (reads_tensors(result.epilogue) && !job.has_partials) {
       for (int row = first_row; row < first_row + Rows / kWarpgroups; row += kChunk) {
-        for (int at = 0; at < Columns; at += kChunk)
-          prefetch_gate(result, worker, tile.column + at, ViewRows{result, row});
+        for (int at = 0; at < Columns; at += kChunk) {
+          prefetch_for_epilogue(result, worker, tile.column + at, Pixels{result, row});
+        }
       }
     }
     typename Pipeline<Rows, Columns>::Sums sums = {};
@@ -162,8 +167,12 @@ __global__ void __launch_bounds__(kThreads, 1) pixel_product(const __grid_consta
 #pragma unroll
     for (int block = 0; block < Rows / kWarpgroups / kChunk; ++block) {
       const int row = first_row + block * kChunk;
-      if (row < result.rows) store_block(job, worker, staging, sums[block], tile, row);
+      if (row < result.rows) store_block<Transposed>(job, worker, staging, moments, sums[block], tile, row);
     }
+  }
+  if (!Transposed && job.moments) {
+    const Tile first = job.plan.tile(static_cast<int>(blockIdx.x));
+    moments.store(worker, job.moments, first.row / Rows * kWarpgroups + worker.warpgroup, first.column, Columns);
   }
   staging.finish();
 }
@@ -173,6 +182,15 @@ TensorMap map_of_results(const Destination& result, const Partials& partials) {
   const int pitch = result.columns + partials.padding;
   return encode_tiled({{partials.data, DType::kFloat32, pitch, pitch}, {result.rows, partials.parts, 1}},
                       {kChunk, 1, 1});
+}
+
+// A warpgroup has one set of moments for all its tiles, so each block must keep to one column of them. It does if the
+// blocks are a multiple of the columns.
+MomentParts plan_moments(Recorder& recorder, const MeasureBatch& measure, Plan& plan) {
+  const int blocks_per_column = plan.blocks / plan.column_tiles.value();
+  if (!measure.statistics || blocks_per_column == 0) return {};
+  plan.blocks = blocks_per_column * plan.column_tiles.value();
+  return take_moment_parts(recorder, measure, blocks_per_column * kWarpgroups);
 }
 
 }  // namespace
@@ -188,9 +206,11 @@ bool try_record(Recorder& recorder, const PixelProduct& product) {
   // Any other result is left to the kernel that adds up partials, even if there is only one.
   const int steps = PatchLoader::chunks_in(patches);
   if (!stores_in_pieces(result) && steps < kLeastStepsForPartials) return false;
-  const Plan plan = choose_plan(recorder.card(), result.rows, result.columns, steps, result.view.type);
+  Plan plan = choose_plan(recorder.card(), result.rows, result.columns, steps, result.view.type);
+  if (stores_in_pieces(result) && try_record_halo_stream(recorder, product, plan)) return true;
   const bool has_partials = plan.split.parts > 1 || !stores_in_pieces(result);
   const Partials partials = has_partials ? take_aligned_partials(recorder, plan.split.parts, result) : Partials{};
+  const MomentParts moments = has_partials ? MomentParts{} : plan_moments(recorder, product.measure, plan);
 
   // A small batch fills only some rows of its tile. The sums of the others are never stored.
   const int box_pixels = std::min(plan.shape.rows, patches.pixels);
@@ -200,13 +220,15 @@ bool try_record(Recorder& recorder, const PixelProduct& product) {
                 .product = product,
                 .plan = plan,
                 .box_pixels = box_pixels,
-                .has_partials = has_partials};
+                .has_partials = has_partials,
+                .moments = moments};
   with_tile_shape(plan, [&]<int Rows, int Columns>() {
     recorder.launch(plan.name(pass_name(product)),
                     product.transposed ? pixel_product<Rows, Columns, true> : pixel_product<Rows, Columns, false>,
                     {plan.blocks, kThreads, Pipeline<Rows, Columns>::kSharedBytes}, job);
   });
   record_sum_of_parts(recorder, partials, result);
+  record_statistics(recorder, product.measure, moments);
   return true;
 }
 

@@ -17,6 +17,16 @@ constexpr double kLaunchCycles = 4000;
 
 constexpr int kMostWavesWhenSplit = 4;
 
+// By how much a special kernel must promise to beat the general one, given how rough the model is.
+constexpr double kClearGain = 0.9;
+
+double cycles(const Card& card, Index turns, double multiply, double stored_bytes, bool split) {
+  const double store = stored_bytes / kStoreBytesPerCycle;
+  const double product = ceil_div(turns, card.multiprocessors) * (multiply + store + kTileCycles);
+  const double sum_of_parts = kLaunchCycles + store * turns / card.multiprocessors;
+  return split ? product + sum_of_parts : product;
+}
+
 double cycles(const Card& card, const Plan& plan, int rows, int columns, DType result) {
   // What lies past the edge is multiplied, but neither loaded nor stored.
   const double real_rows = static_cast<double>(rows) / plan.row_tiles.value();
@@ -24,10 +34,8 @@ double cycles(const Card& card, const Plan& plan, int rows, int columns, DType r
   const double step = std::max(plan.shape.rows * plan.shape.columns * kChunk / kProductsPerCycle,
                                (real_rows + real_columns) * kChunk * sizeof(Bfloat16) / kLoadBytesPerCycle);
   const bool split = plan.split.parts > 1;
-  const double store = real_rows * real_columns * bytes_of(split ? DType::kFloat32 : result) / kStoreBytesPerCycle;
-  const double product = ceil_div(plan.tiles, plan.blocks) * (plan.split.steps * step + store + kTileCycles);
-  const double sum_of_parts = kLaunchCycles + store * plan.tiles / card.multiprocessors;
-  return split ? product + sum_of_parts : product;
+  const double stored_bytes = real_rows * real_columns * bytes_of(split ? DType::kFloat32 : result);
+  return cycles(card, plan.tiles, plan.split.steps * step, stored_bytes, split);
 }
 
 }  // namespace
@@ -37,8 +45,7 @@ std::string Plan::name(const std::string& pass) const {
 }
 
 Plan choose_plan(const Card& card, int rows, int columns, int steps, DType result) {
-  Plan best{};
-  double least = std::numeric_limits<double>::infinity();
+  Plan best{.cycles = std::numeric_limits<double>::infinity()};
   for (int number = 0; number < std::ssize(kTileShapes); ++number) {
     const TileShape shape = kTileShapes[number];
     const Divisor row_tiles(static_cast<int>(ceil_div(Index{rows}, shape.rows)));
@@ -48,15 +55,17 @@ Plan choose_plan(const Card& card, int rows, int columns, int steps, DType resul
     for (int parts = 1; parts <= most_parts; ++parts) {
       const Split split = split_into(parts, steps);
       const int tiles = whole_tiles * split.parts;
-      const Plan plan{number, shape, row_tiles, column_tiles,
-                      steps,  split, tiles,     std::min(tiles, card.multiprocessors)};
-      if (const double cost = cycles(card, plan, rows, columns, result); cost < least) {
-        best = plan;
-        least = cost;
-      }
+      Plan plan{number, shape, row_tiles, column_tiles, steps, split, tiles, std::min(tiles, card.multiprocessors)};
+      plan.cycles = cycles(card, plan, rows, columns, result);
+      if (plan.cycles < best.cycles) best = plan;
     }
   }
   return best;
+}
+
+bool outruns(const Card& card, const Turns& turns, const Plan& plan) {
+  const double multiply = turns.products / kProductsPerCycle;
+  return cycles(card, turns.count, multiply, turns.stored_bytes, turns.split) < kClearGain * plan.cycles;
 }
 
 }  // namespace signet::kernels::cuda::hopper

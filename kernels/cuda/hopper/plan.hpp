@@ -46,9 +46,20 @@ struct Plan {
   Split split;
   int tiles;  // of all parts
   int blocks;
+  double cycles = 0;  // that the model expects
 };
 
 // The tile shape and split that a model of the card expects to finish first. A step is one chunk of the reduction.
 Plan choose_plan(const Card& card, int rows, int columns, int steps, DType result);
+
+// The work of a kernel that loads little enough to keep the tensor cores busy, in equal turns of one multiprocessor.
+struct Turns {
+  Index count;
+  Index products, stored_bytes;  // of each
+  bool split = false;
+};
+
+// Whether the model expects them to finish clearly before the plan does.
+bool outruns(const Card& card, const Turns& turns, const Plan& plan);
 
 }  // namespace signet::kernels::cuda::hopper

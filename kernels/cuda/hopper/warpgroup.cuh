@@ -45,12 +45,14 @@ __device__ __forceinline__ std::uint32_t aligned_shared_memory() {
 
 // Tells wgmma where one slice of the reduction lies, in swizzled chunks that start at `address`. The rows of a chunk
 // run along the reduction (K-major) or across it (MN-major), and each eighth row lies `group_bytes` further on.
+// An MN-major operand of more than 64 lines goes on `chunk_bytes` further.
 template <bool MnMajor>
 __device__ __forceinline__ std::uint64_t describe_operand(std::uint32_t address, int slice,
-                                                          std::uint32_t group_bytes = 8 * kBoxRowBytes) {
+                                                          std::uint32_t group_bytes = 8 * kBoxRowBytes,
+                                                          std::uint32_t chunk_bytes = kChunkBytes) {
   const std::uint32_t start = address + slice * kSlice * (MnMajor ? kBoxRowBytes : sizeof(Bfloat16));
   constexpr std::uint64_t kSwizzle128 = std::uint64_t{1} << 62;
-  return (start & 0x3FFFF) >> 4 | std::uint64_t{kChunkBytes >> 4} << 16 | std::uint64_t{group_bytes >> 4} << 32 |
+  return (start & 0x3FFFF) >> 4 | std::uint64_t{chunk_bytes >> 4} << 16 | std::uint64_t{group_bytes >> 4} << 32 |
          kSwizzle128;
 }
 

@@ -2,6 +2,7 @@
 // pixels, so both operands are MN-major. That is the transpose of dw, and it is turned on its way out.
 
 #include "kernels/cuda/hopper/convolution.hpp"
+#include "kernels/cuda/hopper/halo.hpp"
 #include "kernels/cuda/hopper/patch_loader.cuh"
 #include "kernels/cuda/hopper/pipeline.cuh"
 
@@ -36,11 +37,11 @@ __device__ __forceinline__ void load_operands(const Job& job, Pipeline<Rows, Col
     const Stage stage = pipeline.begin_loads((count + Columns / kChunk) * kChunkBytes);
 #pragma unroll
     for (int i = 0; i < Rows / kChunk; ++i) {
-      if (i < count) job.patches.load(stage.rows + i * kChunkBytes, stage.full, patches, pixel, origin, chunks[i]);
+      if (i < count) job.patches.load(stage.start + i * kChunkBytes, stage.full, patches, pixel, origin, chunks[i]);
     }
 #pragma unroll
     for (int i = 0; i < Columns / kChunk; ++i) {
-      load_box(stage.columns + i * kChunkBytes, job.dy, stage.full, tile.column + i * kChunk, pixel);
+      load_box(pipeline.columns_in(stage) + i * kChunkBytes, job.dy, stage.full, tile.column + i * kChunk, pixel);
     }
   }
 }
@@ -114,6 +115,7 @@ bool try_record(Recorder& recorder, const WeightProduct& product) {
   const int chunks = PatchLoader::chunks_in(patches);
   const auto steps = static_cast<int>(ceil_div(Index{patches.pixels}, kChunk));
   const Plan plan = choose_plan(recorder.card(), chunks * kChunk, filters, steps, DType::kFloat32);
+  if (try_record_halo_weight_gradient(recorder, product, plan)) return true;
   const Partials partials = take_partials(recorder, plan.split.parts, product.result);
   if (partials) results.data = partials.data;
 

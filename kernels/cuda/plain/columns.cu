@@ -10,6 +10,7 @@
 #include "kernels/columns/space_to_depth.hpp"
 #include "kernels/cuda/kernel.cuh"
 #include "kernels/cuda/plain/packed_ranking.cuh"
+#include "kernels/cuda/statistics.hpp"
 
 namespace signet::kernels::cuda {
 namespace {
@@ -136,6 +137,26 @@ struct StorePart {
   }
 };
 
+// The second round of batch norm's sums, where a convolution has done the first.
+struct WidenMoments {
+  MomentParts parts;
+  int rows = parts.count;
+  int columns = parts.channels / kLanes;
+
+  __device__ auto operator()(columns::Rows some, int column) const {
+    columns::Sums<double, 2, kLanes> totals{};
+    for (int i = 0; i < some.count; ++i) {
+      const auto* pairs = reinterpret_cast<const float2*>(parts.at(some[i], column * kLanes));
+#pragma unroll
+      for (int lane = 0; lane < kLanes; ++lane) {
+        totals.of[0][lane] += pairs[lane].x;
+        totals.of[1][lane] += pairs[lane].y;
+      }
+    }
+    return totals;
+  }
+};
+
 struct Launcher {
   template <class Use>
   static void with_access(std::initializer_list<View> views, Use use) {
@@ -158,6 +179,11 @@ struct Launcher {
     const Parts<Sums> parts{layout.parts, job.columns,
                             recorder.scratch().take<Sums>(Index{layout.parts} * job.columns)};
     launch_sum(name, job, layout, StorePart<Sums>{parts, layout});
+    sum_parts(parts, finish);
+  }
+
+  template <class Job, class Finish>
+  void sum_parts(const Job& parts, const Finish& finish) {
     launch_sum("sum_of_parts", parts, Layout(parts.rows, parts.columns, 1, 1), finish);
   }
 
@@ -178,6 +204,11 @@ struct Launcher {
 void record(Recorder& recorder, const ColumnCall& call) {
   Launcher launcher{recorder};
   std::visit([&](const auto& each) { columns::launch(launcher, each); }, call);
+}
+
+void record_statistics(Recorder& recorder, const MeasureBatch& measure, const MomentParts& parts) {
+  if (parts) return Launcher{recorder}.sum_parts(WidenMoments{parts}, columns::StoreStatistics{measure});
+  if (measure.statistics) record(recorder, ColumnCall{measure});
 }
 
 }  // namespace signet::kernels::cuda

@@ -21,7 +21,7 @@ __device__ __forceinline__ void wgmma_wait() {
 template <int Count>
 __device__ __forceinline__ void pin(float (&sums)[Count]) {
 #pragma unroll
-  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+  for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(sums[i])::"memory");
 }
 
 // The instruction lists every register of its sums. These spell out the lists.
@@ -51,6 +51,9 @@ __device__ __forceinline__ void wgmma(float (&sums)[HalfN], std::uint64_t a, std
   } else if constexpr (HalfN == 96) {
     SIGNET_WGMMA(192, SIGNET_90 "%90,%91,%92,%93,%94,%95", 96, 97, 98, 99, 100, SIGNET_SUMS_32(0), SIGNET_SUMS_32(32),
                  SIGNET_SUMS_32(64));
+  } else if constexpr (HalfN == 112) {
+    SIGNET_WGMMA(224, SIGNET_90 SIGNET_TEN(9) SIGNET_TEN(10) "%110,%111", 112, 113, 114, 115, 116, SIGNET_SUMS_32(0),
+                 SIGNET_SUMS_32(32), SIGNET_SUMS_32(64), SIGNET_SUMS_16(96));
   } else {
     static_assert(HalfN == 128, "the hardware takes any N that is a multiple of 8; add its list of registers here");
     SIGNET_WGMMA(256, SIGNET_120 "%120,%121,%122,%123,%124,%125,%126,%127", 128, 129, 130, 131, 132, SIGNET_SUMS_32(0),

@@ -56,30 +56,43 @@ struct Channels {
     }
   }
 
-  // Starts to load a bf16 gate. Fetching those of several rows before finishing any makes their waits overlap.
-  __device__ __forceinline__ Pairs fetch_gate(const Epilogue& epilogue, int row) const {
-    const View& gate = epilogue.gate;
-    if (!gate || gate.type != DType::kBfloat16 || row < 0) return {};
-    return *reinterpret_cast<const Pairs*>(gate.as<Bfloat16>() + offset(gate, row));
+  // Starts to load the first tensor that the epilogue reads. Doing so for several rows before finishing any makes
+  // their waits overlap.
+  __device__ __forceinline__ Pairs fetch_ahead(const Epilogue& epilogue, int row) const {
+    return fetch(epilogue.residual ? epilogue.residual.view : epilogue.gate, row);
   }
 
   // Epilogue::operator() for all the channels at once.
   __device__ __forceinline__ void finish(Floats& sums, const Epilogue& epilogue, int row, const Floats& bias,
-                                         const Pairs& fetched_gate) const {
+                                         Pairs fetched) const {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) sums.at[i] += bias.at[i];
-    if (epilogue.activation != Activation{}) {
+    if (const Residual& residual = epilogue.residual) {
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) {
+        sums.at[i] = residual.join(sums.at[i], element(residual.view, row, i, fetched), epilogue.activation);
+      }
+      fetched = fetch(epilogue.gate, row);
+    } else if (epilogue.activation != Activation{}) {
 #pragma unroll
       for (int i = 0; i < kCount; ++i) sums.at[i] = epilogue.activation(sums.at[i]);
     }
-    const View& gate = epilogue.gate;
-    if (!gate) return;
+    if (!epilogue.gate) return;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      float below = i % 2 == 0 ? low_bfloat16(fetched_gate.at[i / 2]) : high_bfloat16(fetched_gate.at[i / 2]);
-      if (gate.type == DType::kFloat32 && i < count) below = gate.as<float>()[offset(gate, row) + i];
-      sums.at[i] *= epilogue.gate_activation.derivative(below);
+      sums.at[i] *= epilogue.gate_activation.derivative(element(epilogue.gate, row, i, fetched));
     }
+  }
+
+  // Only bf16 is fetched. float32 is read when it is needed.
+  __device__ __forceinline__ Pairs fetch(const View& view, int row) const {
+    if (!view || view.type != DType::kBfloat16 || row < 0) return {};
+    return *reinterpret_cast<const Pairs*>(view.as<Bfloat16>() + offset(view, row));
+  }
+
+  __device__ __forceinline__ float element(const View& view, int row, int i, const Pairs& fetched) const {
+    if (view.type == DType::kFloat32 && i < count) return view.as<float>()[offset(view, row) + i];
+    return i % 2 == 0 ? low_bfloat16(fetched.at[i / 2]) : high_bfloat16(fetched.at[i / 2]);
   }
 };
 

@@ -175,19 +175,19 @@ class Tile {
 #pragma unroll 1
     for (int first = static_cast<int>(threadIdx.x / kRowThreads); first < kRows / 2; first += kBatch * kRowStep) {
       int view_rows[kBatch];
-      Channels<4>::Pairs gates[kBatch];
+      Channels<4>::Pairs fetched[kBatch];
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
         const int row = first_row + first + i * kRowStep;
         view_rows[i] = job_.partials ? row : result.view_row(min(row, result.rows - 1));
         if (row >= result.rows) view_rows[i] = -1;
-        gates[i] = channels.fetch_gate(result.epilogue, job_.partials ? -1 : view_rows[i]);
+        fetched[i] = channels.fetch_ahead(result.epilogue, job_.partials ? -1 : view_rows[i]);
       }
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
         if (view_rows[i] < 0) continue;
         Floats sums = *reinterpret_cast<const Floats*>(&shared_memory<SharedRow>()[first + i * kRowStep][column]);
-        if (!job_.partials) channels.finish(sums, result.epilogue, view_rows[i], bias, gates[i]);
+        if (!job_.partials) channels.finish(sums, result.epilogue, view_rows[i], bias, fetched[i]);
         channels.store(view, view_rows[i], sums);
       }
     }

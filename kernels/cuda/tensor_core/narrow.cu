@@ -113,13 +113,13 @@ class StripSums {
                                         const Floats& bias) const {
     const Pictures& result = layer.pictures;
     int rows[4];
-    typename LaneChannels::Pairs gates[4];
+    typename LaneChannels::Pairs fetched[4];
 #pragma unroll
     for (int pixel = 0; pixel < 4; ++pixel) {
       const int h = result.top + 2 * quad.row + pixel / 2;
       const int w = result.left + 2 * quad.column + pixel % 2;
       rows[pixel] = result.contains(h, w) ? result.row(quad.image, h, w) : -1;
-      gates[pixel] = channels.fetch_gate(layer.epilogue, rows[pixel]);
+      fetched[pixel] = channels.fetch_ahead(layer.epilogue, rows[pixel]);
     }
 #pragma unroll
     for (int pixel = 0; pixel < 4; ++pixel) {
@@ -127,7 +127,7 @@ class StripSums {
       Floats values;
 #pragma unroll
       for (int i = 0; i < kChannels; ++i) values.at[i] = sum(which, pixel, i);
-      channels.finish(values, layer.epilogue, rows[pixel], bias, gates[pixel]);
+      channels.finish(values, layer.epilogue, rows[pixel], bias, fetched[pixel]);
       channels.store(layer.result, rows[pixel], values);
     }
   }

@@ -189,6 +189,10 @@ void store_shared(std::uint32_t address, float2 values) {
   store_unfenced(place.thread.x, address, &values, sizeof values);
 }
 
+std::uint32_t load_shared_pair(std::uint32_t address) {
+  return *reinterpret_cast<const std::uint32_t*>(shared_bytes(address, sizeof(std::uint32_t), sizeof(std::uint32_t)));
+}
+
 uint4 load_shared_piece(std::uint32_t address) {
   return *reinterpret_cast<const uint4*>(shared_bytes(address, sizeof(uint4), sizeof(uint4)));
 }

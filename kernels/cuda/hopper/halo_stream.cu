@@ -1,0 +1,174 @@
+// The halo kernel for filters that reach over several planes or more than 64 channels. Their weights do not fit in
+// shared memory, so they stream through it: a halo holds one chunk of the channels of one plane, and while it is there,
+// a step brings in and multiplies the weights of each of its taps.
+//
+// A block is two teams, each a warpgroup and a loading warp with their own rings and tiles. They share only the tensor
+// cores, which one keeps busy while the other stores.
+
+#include <algorithm>
+#include <string>
+
+#include "kernels/cuda/hopper/halo_results.cuh"
+#include "kernels/cuda/hopper/ring.cuh"
+
+namespace signet::kernels::cuda::hopper {
+namespace {
+
+constexpr int kTeamThreads = kWarpgroupSize + kWarpSize;
+constexpr int kMostHaloPixels = (kTileWidth + 2) * (kTileHeight + 2);
+
+struct Rings {
+  using Halos = Ring<2, round_up(kMostHaloPixels* kBoxRowBytes, kSwizzleBytes)>;
+  using Weights = Ring<4, kChunkBytes>;
+  static constexpr int kBytes = Halos::kBytes + Weights::kBytes;
+  static constexpr int kBarriersBytes = Halos::kBarriersBytes + Weights::kBarriersBytes;
+  static constexpr int kSharedBytes = kSwizzleBytes + kWarpgroups * (kBytes + kBarriersBytes);
+
+  __device__ __forceinline__ static Rings of_team(int team) {
+    const std::uint32_t start = aligned_shared_memory() + team * kBytes;
+    const std::uint32_t barriers = aligned_shared_memory() + kWarpgroups * kBytes + team * kBarriersBytes;
+    return {{start, barriers}, {start + Halos::kBytes, barriers + Halos::kBarriersBytes}};
+  }
+
+  Halos halos;
+  Weights weights;
+};
+
+// The planes of the filter that see no padding from a tile. There is at least one.
+struct Planes {
+  int first, end;
+
+  __device__ Planes(const Window& window, Pixel corner)
+      : first(max(window.pad_before.d - corner.at.d, 0)),
+        end(min(window.input.d + window.pad_before.d - corner.at.d, window.filter.d)) {}
+};
+
+template <bool Transposed>
+__device__ __forceinline__ void load_operands(const HaloJob& job, Rings& rings, Pixel corner) {
+  const Window& window = job.product.patches.window;
+  const Dims first = corner.at - window.pad_before;
+  const Planes planes(window, corner);
+  for (int d = planes.first; d < planes.end; ++d) {
+    for (int channel = 0; channel < job.product.patches.channels.value(); channel += kChunk) {
+      const Stage halo = rings.halos.begin_loads(job.halo_width * job.halo_height * kBoxRowBytes);
+      load_box(halo.start, job.source, halo.full, channel, first.w, first.h,
+               corner.image * window.input.d + first.d + d);
+      for (int h = 0; h < window.filter.h; ++h) {
+        for (int w = 0; w < window.filter.w; ++w) {
+          const Stage weights = rings.weights.begin_loads(kChunkBytes);
+          load_box(weights.start, job.weights, weights.full, Transposed ? 0 : channel,
+                   job.product.weight_tap({d, h, w}), Transposed ? channel : 0);
+        }
+      }
+    }
+  }
+}
+
+template <bool Transposed, int Depth>
+__device__ __forceinline__ void issue(TileSums& sums, std::uint32_t weights, std::uint32_t window, int line_bytes) {
+  wgmma_fence();
+#pragma unroll
+  for (int slice = 0; slice < Depth / kSlice; ++slice) {
+    wgmma<Transposed, false>(sums, describe_operand<Transposed>(weights, slice),
+                             describe_operand<false>(window, slice, line_bytes), true);
+  }
+  wgmma_commit();
+}
+
+// Returns the last halo's stage, which it keeps for the results.
+template <bool Transposed>
+__device__ __forceinline__ Stage multiply(TileSums& sums, const HaloJob& job, Rings& rings, Worker worker,
+                                          Pixel corner) {
+  const Patches& patches = job.product.patches;
+  const int taps = patches.window.filter.h * patches.window.filter.w;
+  const int line_bytes = job.halo_width * kBoxRowBytes;
+  const Planes planes(patches.window, corner);
+  const int halos = (planes.end - planes.first) * ceil_div(patches.channels.value(), kChunk);
+  Stage halo{};
+  Stage weights{};
+  int channel = 0;
+  int number = 0;
+  pin(sums);
+  do {  // see Pipeline::multiply() for why these are not for loops
+    const Stage previous_halo = halo;
+    halo = rings.halos.await_loads();
+    int tap = 0;
+    do {
+      const Dims at = patches.tap(tap);
+      const std::uint32_t window = halo.start + at.h * line_bytes + at.w * kBoxRowBytes;
+      const Stage previous_weights = weights;
+      weights = rings.weights.await_loads();
+      if (channel + kChunk / 2 >= patches.channels.value()) {
+        issue<Transposed, kChunk / 2>(sums, weights.start, window, line_bytes);
+      } else {
+        issue<Transposed, kChunk>(sums, weights.start, window, line_bytes);
+      }
+      wgmma_wait<1>();
+      if (number > 0 || tap > 0) previous_weights.release(worker);
+      if (number > 0 && tap == 0) previous_halo.release(worker);
+    } while (++tap < taps);
+    channel = channel + kChunk < patches.channels.value() ? channel + kChunk : 0;
+  } while (++number < halos);
+  wgmma_wait<0>();
+  weights.release(worker);
+  pin(sums);
+  return halo;
+}
+
+template <bool Transposed>
+__global__ void __launch_bounds__(kWarpgroups* kTeamThreads, 1) halo_stream(const __grid_constant__ HaloJob job) {
+  const Worker worker;
+  const int team = worker.multiplies() ? worker.warpgroup : __shfl_sync(kAllLanes, worker.warp(), 0);
+  Rings rings = Rings::of_team(team);
+  const bool loads = !worker.multiplies() && worker.lane() == 0;
+  if (loads) {
+    rings.halos.init(1);
+    rings.weights.init(1);
+  }
+  __syncthreads();
+
+  const auto first_tile = static_cast<int>(blockIdx.x + team * gridDim.x);
+  const auto teams = static_cast<int>(kWarpgroups * gridDim.x);
+  if (!worker.multiplies()) {
+    for (int tile = first_tile; loads && tile < job.tiles.count(); tile += teams) {
+      load_operands<Transposed>(job, rings, job.tiles.corner(tile));
+    }
+    return;
+  }
+
+  HaloResults results(job, worker);
+  for (int tile = first_tile; tile < job.tiles.count(); tile += teams) {
+    const Pixel corner = job.tiles.corner(tile);
+    results.prefetch(corner);
+    TileSums sums = {};
+    const Stage stage = multiply<Transposed>(sums, job, rings, worker, corner);
+    results.store(sums, stage.start, corner);
+    stage.release(worker);
+    __syncwarp();
+  }
+  results.finish();
+}
+
+}  // namespace
+
+bool try_record_halo_stream(Recorder& recorder, const PixelProduct& product, const Plan& general) {
+  const Window& window = product.patches.window;
+  const Dims halo = Dims{1, kTileHeight, kTileWidth} + window.span();
+  const bool reuses_halos = window.filter.h * window.filter.w >= 3 && halo.h * halo.w <= kMostHaloPixels;
+  const bool sees_a_plane = std::max(window.pad_before.d, window.pad_after.d) < window.filter.d;
+  if (!slides_densely(window) || !reuses_halos || !sees_a_plane) return false;
+  if (product.result.scattered || product.result.columns > kChunk) return false;
+  const PlaneTiles tiles(product.patches, kTileHeight);
+  const Turns turns{tiles.count(), Index{kChunk} * kTilePixels * kChunk * general.steps, kTilePixels * kBoxRowBytes};
+  if (!outruns(recorder.card(), turns, general)) return false;
+
+  const int blocks = std::min(tiles.count(), recorder.card().multiprocessors);
+  const HaloJob job(recorder, product, tiles, blocks);
+  recorder.launch(std::string("hopper_halo_stream_") + pass_name(product),
+                  product.transposed ? halo_stream<true> : halo_stream<false>,
+                  {blocks, kWarpgroups * kTeamThreads, Rings::kSharedBytes}, job);
+  record_statistics(recorder, product.measure, job.moments);
+  return true;
+}
+
+}  // namespace signet::kernels::cuda::hopper
