@@ -8,18 +8,23 @@ namespace {
 
 // Each goes over the whole graph before the next, and so sees what those above it have made.
 constexpr std::array kRules{
-    deepen_stem,             //
-    merge_data_gradients,    //
-    activate_batch_norm,     //
-    rectify_pool,            //
-    fuse_bias_and_scale,     //
-    fuse_activation,         //
-    fuse_gate,               //
-    fuse_pool,               //
-    fuse_bias_gradient,      //
-    fuse_pool_gradient,      //
-    merge_siblings,          //
-    merge_weight_gradients,  //
+    deepen_stem,                        //
+    merge_data_gradients,               //
+    activate_batch_norm,                //
+    rectify_pool,                       //
+    fuse_bias_and_scale,                //
+    fuse_activation,                    //
+    fuse_gate,                          //
+    fuse_pool,                          //
+    fuse_residual,                      //
+    fuse_activation,                    // again, after a residual
+    fuse_gate,                          // likewise
+    activate_batch_norm_with_residual,  //
+    fuse_bias_gradient,                 //
+    fuse_pool_gradient,                 //
+    merge_siblings,                     //
+    merge_weight_gradients,             //
+    measure_in_convolution,             //
 };
 
 }  // namespace

@@ -12,11 +12,12 @@ namespace signet::compiler {
 
 using Rule = void(Rewriter& graph, int place, const Device& device);
 
-Rule activate_batch_norm;                                                  // batch_norm_rules.cpp
-Rule fuse_bias_and_scale, fuse_activation, fuse_gate, fuse_bias_gradient;  // epilogue_rules.cpp
-Rule rectify_pool, fuse_pool, fuse_pool_gradient;                          // pool_rules.cpp
-Rule merge_siblings, merge_data_gradients, merge_weight_gradients;         // sibling_rules.cpp
-Rule deepen_stem;                                                          // stem_rule.cpp
+Rule activate_batch_norm;                                                       // batch_norm_rules.cpp
+Rule fuse_bias_and_scale, fuse_activation, fuse_gate, fuse_bias_gradient;       // epilogue_rules.cpp
+Rule rectify_pool, fuse_pool, fuse_pool_gradient;                               // pool_rules.cpp
+Rule fuse_residual, activate_batch_norm_with_residual, measure_in_convolution;  // residual_rules.cpp
+Rule merge_siblings, merge_data_gradients, merge_weight_gradients;              // sibling_rules.cpp
+Rule deepen_stem;                                                               // stem_rule.cpp
 
 // The activation in the formula of an elementwise instruction, if it is one of this function.
 inline std::optional<kernels::Activation> applies(const Instruction& instruction, kernels::Function function) {
