@@ -42,7 +42,9 @@ void record_product(Recorder& recorder, Product product) {
 }  // namespace
 
 bool fuses_pooling(const Card& card, ConvPass pass, const ConvShape& shape, DType operands) {
-  return is_narrow(card, pass, shape, operands, true);
+  if (is_narrow(card, pass, shape, operands, true)) return true;
+  return card.tier == Tier::kHopper && operands == DType::kBfloat16 && pass == ConvPass::kForward &&
+         hopper::gains_by_pooling(card, shape);
 }
 
 void record(Recorder& recorder, const ConvForward& call) {
@@ -50,6 +52,7 @@ void record(Recorder& recorder, const ConvForward& call) {
     tensor_core::record_narrow(recorder, call);
     return record_statistics(recorder, call.measure_result());
   }
+  if (call.pooled) return hopper::record_pooled(recorder, product_of(call));
   record_product(recorder, product_of(call));
 }
 

@@ -29,7 +29,9 @@ PixelProduct product_of(const ConvForward& call) {
           .weight_taps = shape.window.taps(),
           .first_weight_tap = 0,
           .weight_tap_steps = number_steps(shape.window.filter),
-          .measure = call.measure_result()};
+          .measure = call.measure_result(),
+          .pooled = call.pooled,
+          .winners = call.winners};
 }
 
 std::vector<PixelProduct> products_of(const ConvDataGradient& call) {

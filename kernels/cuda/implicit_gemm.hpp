@@ -87,6 +87,9 @@ struct PixelProduct {
   int first_weight_tap;
   Dims weight_tap_steps;
   MeasureBatch measure;  // of the result, if its statistics are wanted
+  // As in ConvForward. Only the kernels that offer to pool look at these.
+  bool pooled = false;
+  std::uint8_t* winners = nullptr;
 };
 
 // result[out channel][tap][channel] is the sum, over pixels, of dy[pixel][out channel] * patches[pixel][tap][channel].

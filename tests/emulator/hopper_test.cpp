@@ -87,6 +87,36 @@ TEST(Hopper, HaloKernelsTurnTheirRings) {
   }
 }
 
+TEST(Hopper, HaloStreamTakesSeveralChunksOfResults) {
+  const ConvShape shape{1, 264, 264, {{1, 28, 8}, {1, 3, 3}, all(1), all(1), {0, 1, 1}, {0, 1, 1}}};
+  EXPECT_THAT(check_passes(shape, 5),
+              ::testing::IsSupersetOf({"hopper_halo_stream_forward", "hopper_halo_stream_data_gradient"}));
+}
+
+// Seven pillars leave a warpgroup idle, and 48 channels are three slices.
+TEST(Hopper, HaloKernelsTakeAStemWhoseFiltersAreFoldedAcross) {
+  const ConvShape stem{1, 48, 64, {{4, 28, 8}, {7, 4, 1}, all(1), all(1), {3, 1, 0}, {3, 2, 0}}};
+  EXPECT_THAT(check_passes(stem, 1),
+              UnorderedElementsAre("hopper_halo_stream_forward", "hopper_halo_stream_data_gradient",
+                                   "hopper_halo_weight_gradient"));
+}
+
+TEST(Hopper, HaloKernelsPoolWideLayers) {
+  for (const int multiprocessors : {1, 4}) {
+    const auto device = emulator::open(hopper_card(multiprocessors), multiprocessors);
+    for (const ConvShape& shape : {same_2d(2, 64, 56, 27, 15), same_2d(2, 72, 124, 27, 15)}) {
+      ASSERT_TRUE(device->fuses_pooling(ConvPass::kForward, shape, kType)) << describe(shape);
+      for (const DType result : {kType, DType::kFloat32}) {
+        const ConvProblem problem(
+            shape, {.operands = kType, .result = result, .bias = true, .pooled = true, .winners = result == kType});
+        ConvTrial trial(*device, problem, Layout::kSlice);
+        trial.run();
+        EXPECT_EQ(trial.first_fault(), "") << describe(shape) << ", " << describe(problem.variant);
+      }
+    }
+  }
+}
+
 TEST(Hopper, SumsStatisticsOverSeveralRowsAndColumnsOfTiles) {
   for (const int multiprocessors : {2, 3, 5}) {
     EXPECT_THAT(check_passes({700, 32, 328}, multiprocessors), Each(StartsWith("hopper_")));

@@ -12,7 +12,7 @@ namespace signet::kernels::cuda::hopper {
 
 // 3x3 filters, from up to 64 channels to up to 64.
 bool try_record_halo_window(Recorder& recorder, const PixelProduct& product);
-// Deeper reductions to up to 64 channels, where that beats the plan of the general kernel.
+// Other filters and more channels, where that beats the plan of the general kernel.
 bool try_record_halo_stream(Recorder& recorder, const PixelProduct& product, const Plan& general);
 // Filters that are 3 or 4 tall, likewise.
 bool try_record_halo_weight_gradient(Recorder& recorder, const WeightProduct& product, const Plan& general);

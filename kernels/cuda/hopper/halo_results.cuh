@@ -2,6 +2,8 @@
 // and its columns are the pixels of a tile, so the sums are turned on their way out.
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/cuda/hopper/epilogue.cuh"
 #include "kernels/cuda/hopper/halo.hpp"
 #include "kernels/cuda/hopper/moments.cuh"
@@ -13,22 +15,31 @@ inline constexpr int kTilePixels = kTileWidth * kTileHeight;
 
 using TileSums = float[kTilePixels / 2];
 
+// A block keeps to one chunk of the result's channels. The blocks of a chunk share out the tiles, each by its rank.
 struct HaloJob {
-  // `blocks` is the size of the launch.
-  HaloJob(Recorder& recorder, const PixelProduct& of_product, const PlaneTiles& of_tiles, int blocks)
-      : halo_width(kTileWidth + of_product.patches.window.span().w),
-        halo_height(kTileHeight + of_product.patches.window.span().h),
-        tiles(of_tiles),
-        moments(take_moment_parts(recorder, of_product.measure, blocks * kWarpgroups)),
-        product(of_product),
+  HaloJob(Recorder& recorder, const PixelProduct& of_product)
+      : product(of_product),
+        halo_width(kTileWidth + product.patches.window.span().w),
+        halo_height(kTileHeight + product.patches.window.span().h),
+        tiles(product.patches, kTileHeight),
+        chunks(ceil_div(product.result.columns, kChunk)),
+        ranks(std::clamp(recorder.card().multiprocessors / chunks.value(), 1, tiles.count())),
+        moments(take_moment_parts(recorder, product.measure, ranks * kWarpgroups)),
         source(map_of_halos(product.patches, halo_width, halo_height)),
         weights(map_of_weights(product, kChunk)),
-        results(tiles.map(product.result.view, product.patches.batch)) {}
+        results(product.pooled ? TensorMap{} : tiles.map(product.result.view, product.patches.batch)) {}
 
+  int blocks() const { return ranks * chunks.value(); }
+
+  __device__ int rank() const { return chunks.quotient(static_cast<int>(blockIdx.x)); }
+  __device__ int first_column() const { return (static_cast<int>(blockIdx.x) - rank() * chunks.value()) * kChunk; }
+
+  PixelProduct product;
   int halo_width, halo_height;
   PlaneTiles tiles;
+  Divisor chunks;
+  int ranks;
   MomentParts moments;
-  PixelProduct product;
   TensorMap source, weights, results;
 };
 
@@ -39,15 +50,14 @@ class HaloResults {
     const Destination& result = job.product.result;
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
-      const int channel = worker.first_row() + 8 * i;
-      if (result.epilogue.bias != nullptr && channel < result.columns) bias_[i] = result.epilogue.bias[channel];
+      if (result.epilogue.bias != nullptr && channel(i) < result.columns) bias_[i] = result.epilogue.bias[channel(i)];
     }
   }
 
   __device__ __forceinline__ void prefetch(Pixel corner) const {
     if (!reads_tensors(job_.product.result.epilogue)) return;
     for (int first = 0; first < kTilePixels; first += kChunk) {
-      prefetch_for_epilogue(job_.product.result, worker_, 0, Pixels{job_.tiles, corner, first});
+      prefetch_for_epilogue(job_.product.result, worker_, column_, Pixels{job_.tiles, corner, first});
     }
   }
 
@@ -55,6 +65,7 @@ class HaloResults {
   __device__ __forceinline__ void store(const TileSums& sums, std::uint32_t stage, Pixel corner) {
     const Destination& result = job_.product.result;
     sync_warpgroup(worker_.warpgroup);  // all four warps have finished reading the halo
+    if (job_.product.pooled) return store_pooled(sums, corner);
     put_together(sums, stage);
     publish(worker_);
     const bool by_threads = needs_threads_to_store(result);
@@ -62,10 +73,11 @@ class HaloResults {
       constexpr int kHalf = kTilePixels / 2;
 #pragma unroll 1
       for (int first = 0; first < kTilePixels; first += kHalf) {
-        store_by_threads<kHalf>(result, worker_, stage + first * kBoxRowBytes, 0, Pixels{job_.tiles, corner, first});
+        store_by_threads<kHalf>(result, worker_, stage + first * kBoxRowBytes, column_,
+                                Pixels{job_.tiles, corner, first});
       }
     } else if (worker_.leads()) {
-      store_box(job_.results, stage, 0, corner.at.w, corner.at.h, job_.tiles.plane(corner));
+      store_box(job_.results, stage, column_, corner.at.w, corner.at.h, job_.tiles.plane(corner));
       commit_stores();
     }
     __syncwarp();
@@ -76,7 +88,7 @@ class HaloResults {
 
   __device__ __forceinline__ void finish() const {
     if (!job_.moments) return;
-    moments_.store(worker_, job_.moments, static_cast<int>(blockIdx.x) * kWarpgroups + worker_.warpgroup, 0, kChunk);
+    moments_.store(worker_, job_.moments, job_.rank() * kWarpgroups + worker_.warpgroup, column_, kChunk);
   }
 
  private:
@@ -94,6 +106,36 @@ class HaloResults {
     }
   };
 
+  // A thread holds two channels of two neighbouring pixels of each line.
+  __device__ int channel(int which) const { return column_ + worker_.first_row() + 8 * which; }
+
+  // So each window of the pooling is in one thread. The results are few, and it stores them as it finds them.
+  __device__ __forceinline__ void store_pooled(const TileSums& sums, Pixel corner) const {
+    const Destination& result = job_.product.result;
+    const int height = job_.tiles.size().h / 2;
+    const int width = job_.tiles.size().w / 2;
+    const int w = (corner.at.w + worker_.first_column()) / 2;
+#pragma unroll
+    for (int j = 0; j < kTileHeight / 2; ++j) {
+      const int h = corner.at.h / 2 + j;
+      const int row = (job_.tiles.plane(corner) * height + h) * width + w;
+#pragma unroll
+      for (int i = 0; i < 2; ++i) {
+        float largest = 0;
+        std::uint8_t winner = kNoWinner;
+#pragma unroll
+        for (int tap = 0; tap < 4; ++tap) {
+          const float value = sums[8 * j + tap / 2 * 4 + 2 * i + tap % 2] + bias_[i];
+          if (value > largest) winner = tap;
+          largest = maximum(largest, value);
+        }
+        if (h >= height || w >= width || channel(i) >= result.columns) continue;
+        result.view.store(result.view.offset(row, channel(i)), largest);
+        if (job_.product.winners != nullptr) job_.product.winners[Index{row} * result.columns + channel(i)] = winner;
+      }
+    }
+  }
+
   __device__ __forceinline__ void put_together(const TileSums& sums, std::uint32_t stage) const {
     const int lane = worker_.lane();
     const std::uint32_t place =
@@ -109,6 +151,7 @@ class HaloResults {
 
   const HaloJob& job_;
   Worker worker_;
+  int column_ = job_.first_column();
   float bias_[2] = {};
   Moments moments_;
 };

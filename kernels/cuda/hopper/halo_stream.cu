@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <string>
 
+#include "kernels/cuda/hopper/convolution.hpp"
 #include "kernels/cuda/hopper/halo_results.cuh"
 #include "kernels/cuda/hopper/ring.cuh"
 
@@ -47,6 +48,7 @@ template <bool Transposed>
 __device__ __forceinline__ void load_operands(const HaloJob& job, Rings& rings, Pixel corner) {
   const Window& window = job.product.patches.window;
   const Dims first = corner.at - window.pad_before;
+  const int column = job.first_column();
   const Planes planes(window, corner);
   for (int d = planes.first; d < planes.end; ++d) {
     for (int channel = 0; channel < job.product.patches.channels.value(); channel += kChunk) {
@@ -56,19 +58,26 @@ __device__ __forceinline__ void load_operands(const HaloJob& job, Rings& rings, 
       for (int h = 0; h < window.filter.h; ++h) {
         for (int w = 0; w < window.filter.w; ++w) {
           const Stage weights = rings.weights.begin_loads(kChunkBytes);
-          load_box(weights.start, job.weights, weights.full, Transposed ? 0 : channel,
-                   job.product.weight_tap({d, h, w}), Transposed ? channel : 0);
+          load_box(weights.start, job.weights, weights.full, Transposed ? column : channel,
+                   job.product.weight_tap({d, h, w}), Transposed ? channel : column);
         }
       }
     }
   }
 }
 
-template <bool Transposed, int Depth>
-__device__ __forceinline__ void issue(TileSums& sums, std::uint32_t weights, std::uint32_t window, int line_bytes) {
+// One step, in as few slices as hold the channels that are left. No branch may come between fence and commit.
+template <bool Transposed, int Slices = kChunk / kSlice>
+__device__ __forceinline__ void issue(TileSums& sums, std::uint32_t weights, std::uint32_t window, int line_bytes,
+                                      int channels) {
+  if constexpr (Slices > 1) {
+    if (channels <= (Slices - 1) * kSlice) {
+      return issue<Transposed, Slices - 1>(sums, weights, window, line_bytes, channels);
+    }
+  }
   wgmma_fence();
 #pragma unroll
-  for (int slice = 0; slice < Depth / kSlice; ++slice) {
+  for (int slice = 0; slice < Slices; ++slice) {
     wgmma<Transposed, false>(sums, describe_operand<Transposed>(weights, slice),
                              describe_operand<false>(window, slice, line_bytes), true);
   }
@@ -98,11 +107,7 @@ __device__ __forceinline__ Stage multiply(TileSums& sums, const HaloJob& job, Ri
       const std::uint32_t window = halo.start + at.h * line_bytes + at.w * kBoxRowBytes;
       const Stage previous_weights = weights;
       weights = rings.weights.await_loads();
-      if (channel + kChunk / 2 >= patches.channels.value()) {
-        issue<Transposed, kChunk / 2>(sums, weights.start, window, line_bytes);
-      } else {
-        issue<Transposed, kChunk>(sums, weights.start, window, line_bytes);
-      }
+      issue<Transposed>(sums, weights.start, window, line_bytes, patches.channels.value() - channel);
       wgmma_wait<1>();
       if (number > 0 || tap > 0) previous_weights.release(worker);
       if (number > 0 && tap == 0) previous_halo.release(worker);
@@ -127,8 +132,8 @@ __global__ void __launch_bounds__(kWarpgroups* kTeamThreads, 1) halo_stream(cons
   }
   __syncthreads();
 
-  const auto first_tile = static_cast<int>(blockIdx.x + team * gridDim.x);
-  const auto teams = static_cast<int>(kWarpgroups * gridDim.x);
+  const int first_tile = job.rank() + team * job.ranks;
+  const int teams = kWarpgroups * job.ranks;
   if (!worker.multiplies()) {
     for (int tile = first_tile; loads && tile < job.tiles.count(); tile += teams) {
       load_operands<Transposed>(job, rings, job.tiles.corner(tile));
@@ -149,26 +154,50 @@ __global__ void __launch_bounds__(kWarpgroups* kTeamThreads, 1) halo_stream(cons
   results.finish();
 }
 
-}  // namespace
-
-bool try_record_halo_stream(Recorder& recorder, const PixelProduct& product, const Plan& general) {
-  const Window& window = product.patches.window;
+bool suits(const Window& window) {
   const Dims halo = Dims{1, kTileHeight, kTileWidth} + window.span();
   const bool reuses_halos = window.filter.h * window.filter.w >= 3 && halo.h * halo.w <= kMostHaloPixels;
   const bool sees_a_plane = std::max(window.pad_before.d, window.pad_after.d) < window.filter.d;
-  if (!slides_densely(window) || !reuses_halos || !sees_a_plane) return false;
-  if (product.result.scattered || product.result.columns > kChunk) return false;
-  const PlaneTiles tiles(product.patches, kTileHeight);
-  const Turns turns{tiles.count(), Index{kChunk} * kTilePixels * kChunk * general.steps, kTilePixels * kBoxRowBytes};
-  if (!outruns(recorder.card(), turns, general)) return false;
+  return slides_densely(window) && reuses_halos && sees_a_plane;
+}
 
-  const int blocks = std::min(tiles.count(), recorder.card().multiprocessors);
-  const HaloJob job(recorder, product, tiles, blocks);
+Turns turns_of(const Patches& patches, int columns, int steps) {
+  const Index count = Index{PlaneTiles(patches, kTileHeight).count()} * ceil_div(columns, kChunk);
+  return {count, Index{kChunk} * kTilePixels * kChunk * steps, kTilePixels * kBoxRowBytes};
+}
+
+void record_stream(Recorder& recorder, const PixelProduct& product) {
+  const HaloJob job(recorder, product);
   recorder.launch(std::string("hopper_halo_stream_") + pass_name(product),
                   product.transposed ? halo_stream<true> : halo_stream<false>,
-                  {blocks, kWarpgroups * kTeamThreads, Rings::kSharedBytes}, job);
+                  {job.blocks(), kWarpgroups * kTeamThreads, Rings::kSharedBytes}, job);
   record_statistics(recorder, product.measure, job.moments);
+}
+
+}  // namespace
+
+bool try_record_halo_stream(Recorder& recorder, const PixelProduct& product, const Plan& general) {
+  if (!suits(product.patches.window) || product.result.scattered) return false;
+  const Turns turns = turns_of(product.patches, product.result.columns, general.steps);
+  if (!outruns(recorder.card(), turns, general.cycles)) return false;
+  record_stream(recorder, product);
   return true;
+}
+
+bool gains_by_pooling(const Card& card, const ConvShape& shape) {
+  if (!suits(shape.window) || shape.in_channels % 8 != 0) return false;
+  if (std::min(shape.window.output().h, shape.window.output().w) < 2) return false;
+  const Patches patches({}, shape.batch, shape.window, shape.in_channels);
+  const int steps = shape.window.taps() * ceil_div(shape.in_channels, kChunk);
+  const Plan general = choose_plan(card, patches.pixels, shape.out_channels, steps, DType::kBfloat16);
+  const Index unpooled_bytes = shape.output_pixels() * shape.out_channels * bytes_of(DType::kBfloat16);
+  Turns turns = turns_of(patches, shape.out_channels, steps);
+  turns.stored_bytes /= 4;
+  return outruns(card, turns, general.cycles + cycles_to_move(card, unpooled_bytes + unpooled_bytes / 4));
+}
+
+void record_pooled(Recorder& recorder, const PixelProduct& product) {
+  if (!try_record_halo_window(recorder, product)) record_stream(recorder, product);
 }
 
 }  // namespace signet::kernels::cuda::hopper

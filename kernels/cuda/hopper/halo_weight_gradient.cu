@@ -44,10 +44,11 @@ struct Job {
 struct Pillar {
   Dims top;  // its first tap
   int channel;
+  bool exists;  // those that fill up the last group repeat the first few, and are not stored
 
   __device__ static Pillar numbered(const Job& job, int number) {
-    const Dims at = job.pillars.locate(number).at;
-    return {{at.h, 0, at.w}, at.d * kChunk};
+    const auto [round, at] = job.pillars.locate(number);
+    return {{at.h, 0, at.w}, at.d * kChunk, round == 0};
   }
 };
 
@@ -141,7 +142,8 @@ __global__ void __launch_bounds__(Shape::kThreads, 1) halo_weight_gradient(const
   }
   typename Shape::Sums sums = {};
   multiply<Shape>(sums, ring, share, worker);
-  store_sums(job, sums, share, Pillar::numbered(job, share.group * Shape::kPillars + worker.warpgroup), worker);
+  const Pillar pillar = Pillar::numbered(job, share.group * Shape::kPillars + worker.warpgroup);
+  if (pillar.exists) store_sums(job, sums, share, pillar, worker);
 }
 
 template <int Taps>
@@ -149,15 +151,14 @@ bool try_record_pillars(Recorder& recorder, const WeightProduct& product, const 
   using Shape = Block<Taps>;
   const Patches& patches = product.patches;
   const Dims pillars{ceil_div(patches.channels.value(), kChunk), patches.window.filter.d, patches.window.filter.w};
-  if (pillars.volume() % Shape::kPillars != 0) return false;
-  const int groups = static_cast<int>(pillars.volume() / Shape::kPillars);
+  const auto groups = static_cast<int>(ceil_div(pillars.volume(), Shape::kPillars));
   const int filter_chunks = ceil_div(product.result.rows, kChunk);
   const PlaneTiles tiles(patches, kHeight);
   const Split split = choose_split(recorder.card(), 1, Index{groups} * filter_chunks, tiles.count(), 2);
   const Dims blocks{split.parts, filter_chunks, groups};
   constexpr Index kSums = Shape::kPillars * Taps * kChunk * kChunk;
   const Turns turns{blocks.volume(), kSums * kPixels * split.steps, kSums * sizeof(float), split.parts > 1};
-  if (!outruns(recorder.card(), turns, general)) return false;
+  if (!outruns(recorder.card(), turns, general.cycles)) return false;
 
   const Job job{.x = map_of_halos(patches, kTileWidth, Shape::kHaloLines),
                 .dy = tiles.map(product.dy, patches.batch),

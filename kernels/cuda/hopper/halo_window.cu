@@ -1,7 +1,6 @@
 // The halo kernel for a 3x3 layer of up to 64 channels, whose weights all fit in shared memory and stay there. The two
 // warpgroups take tiles in turn, so one stores while the other multiplies.
 
-#include <algorithm>
 #include <string>
 
 #include "kernels/cuda/hopper/halo_results.cuh"
@@ -111,11 +110,10 @@ bool try_record_halo_window(Recorder& recorder, const PixelProduct& product) {
   const bool fills_tiles = Index{tiles.count()} * kTilePixels <= 2 * Index{patches.pixels};  // at least half
   if (!plain_3x3 || !narrow || !fills_tiles) return false;
 
-  const int blocks = std::min(tiles.count(), recorder.card().multiprocessors);
-  const HaloJob job(recorder, product, tiles, blocks);
+  const HaloJob job(recorder, product);
   recorder.launch(std::string("hopper_halo_") + pass_name(product),
-                  product.transposed ? halo_window<true> : halo_window<false>, {blocks, kThreads, SharedMemory::kBytes},
-                  job);
+                  product.transposed ? halo_window<true> : halo_window<false>,
+                  {job.blocks(), kThreads, SharedMemory::kBytes}, job);
   record_statistics(recorder, product.measure, job.moments);
   return true;
 }

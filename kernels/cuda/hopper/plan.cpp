@@ -12,6 +12,7 @@ namespace {
 constexpr double kProductsPerCycle = 2048;
 constexpr double kLoadBytesPerCycle = 48;  // from L2
 constexpr double kStoreBytesPerCycle = 24;
+constexpr double kMemoryBytesPerCycle = 13;
 constexpr double kTileCycles = 800;  // to drain the multiplications and start them again
 constexpr double kLaunchCycles = 4000;
 
@@ -63,9 +64,13 @@ Plan choose_plan(const Card& card, int rows, int columns, int steps, DType resul
   return best;
 }
 
-bool outruns(const Card& card, const Turns& turns, const Plan& plan) {
+bool outruns(const Card& card, const Turns& turns, double rival_cycles) {
   const double multiply = turns.products / kProductsPerCycle;
-  return cycles(card, turns.count, multiply, turns.stored_bytes, turns.split) < kClearGain * plan.cycles;
+  return cycles(card, turns.count, multiply, turns.stored_bytes, turns.split) < kClearGain * rival_cycles;
+}
+
+double cycles_to_move(const Card& card, Index bytes) {
+  return kLaunchCycles + bytes / kMemoryBytesPerCycle / card.multiprocessors;
 }
 
 }  // namespace signet::kernels::cuda::hopper

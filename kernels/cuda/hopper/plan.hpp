@@ -59,7 +59,10 @@ struct Turns {
   bool split = false;
 };
 
-// Whether the model expects them to finish clearly before the plan does.
-bool outruns(const Card& card, const Turns& turns, const Plan& plan);
+// Whether the model expects them to finish clearly before other kernels that take `rival_cycles`.
+bool outruns(const Card& card, const Turns& turns, double rival_cycles);
+
+// Those of a kernel that is bound by the card's memory.
+double cycles_to_move(const Card& card, Index bytes);
 
 }  // namespace signet::kernels::cuda::hopper
