@@ -18,7 +18,9 @@ SEEDS = (0, 1, 2)
 SIGNERS = ("1", "2", "3", "4", "5")
 LETTERS = ("--classes", "a-m", "--balance")
 # Converted first, and then fine-tuned.
-PRETRAINED = {"mobilenet": "weights/keras/mobilenet_2_5_224_tf_no_top.h5"}
+MOBILENET = "weights/keras/mobilenet_2_5_224_tf_no_top.h5"
+FROM_MOBILENET = ("mobilenet", "mobilenet-lstm")
+CLIPS = ("isl_emergency/clips.csv",)
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,11 @@ class Experiment:
     split: str
     goal: float | None = None
     quick: bool = False
+    flags: str = ""
 
     @property
     def name(self) -> str:
-        return f"{self.model}, {' + '.join(self.sets)}, {self.split}"
+        return f"{self.model} {self.flags}".strip() + f", {' + '.join(self.sets)}, {self.split}"
 
 
 RANDOM, BY_SIGNER, GIVEN = "random split", "each signer left out", "its own split"
@@ -50,6 +53,10 @@ EXPERIMENTS = (
     Experiment("mobilenet", ("asl_archive1",), RANDOM, 0.97, quick=True),
     Experiment("mobilenet", ("asl_archive0", "asl_archive1"), RANDOM, 0.97),
     Experiment("mobilenet", ("fer2013",), GIVEN, 0.40),
+    Experiment("mobilenet-lstm", CLIPS, GIVEN, 0.80, flags="--stream flow --frames 16"),
+    Experiment("mobilenet-lstm", CLIPS, GIVEN, 0.80, flags="--stream rgb --frames 16"),
+    Experiment("i3d", CLIPS, GIVEN, 0.85, flags="--stream flow --frames 16 --size 112"),
+    Experiment("i3d", CLIPS, GIVEN, 0.80, flags="--stream rgb --frames 16 --size 112"),
 )
 
 
@@ -64,9 +71,10 @@ def measure(experiment: Experiment, signet: Path, data: Path, device: str) -> li
     """One figure for each seed."""
     with tempfile.TemporaryDirectory() as folder:
         train: list[str | Path] = [signet, "train", experiment.model, *(data / name for name in experiment.sets)]
-        if experiment.model in PRETRAINED:
+        train += [*experiment.flags.split(), "--cache", Path(folder) / "cache"]
+        if experiment.model in FROM_MOBILENET:
             weights = Path(folder) / "weights.safetensors"
-            run([signet, "convert", data / PRETRAINED[experiment.model], "--as", experiment.model, "--out", weights])
+            run([signet, "convert", data / MOBILENET, "--as", "mobilenet", "--out", weights])
             train += ["--weights", weights]
 
         def accuracy(split: list[str], seed: int) -> float:

@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "cli/console.hpp"
+#include "cli/streams.hpp"
 #include "cli/verbs.hpp"
 #include "tasks/evaluate.hpp"
-#include "weights/model_file.hpp"
 
 namespace signet::cli {
 namespace {
@@ -109,11 +109,12 @@ void print_report(const Json& json, const char* noun) {
   }
 }
 
-void run(const EvalFlags& flags) {
-  Model model = weights::load_model(flags.model_file, flags.compute.open());
-  Console console;
+void run(EvalFlags& flags) {
+  std::vector<Model> models = load_streams(flags.model_file, flags.data.sources, flags.compute.open());
+  const Model& model = models.front();
+  Console console(model.input().clip ? "clips" : "photos");
   const auto part = flags.part.empty() ? std::nullopt : std::optional(io::part_named(flags.part));
-  const Json json = to_json(tasks::evaluate(model, flags.data, part, console, tasks::EarlierRun(flags.model_file)),
+  const Json json = to_json(tasks::evaluate(models, flags.data, part, console, tasks::EarlierRun(flags.model_file)),
                             model, flags.data);
   flags.compute.json ? print_json(json) : print_report(json, model.input().noun());
 }
@@ -122,8 +123,10 @@ void run(const EvalFlags& flags) {
 
 void add_eval(CLI::App& program) {
   const auto flags = std::make_shared<EvalFlags>();
-  CLI::App& verb = *program.add_subcommand("eval", "Score a model on labelled photos, for each class and signer");
-  verb.add_option("MODEL_FILE", flags->model_file, "A .safetensors file that train wrote")->required();
+  CLI::App& verb =
+      *program.add_subcommand("eval", "Score a model on labelled photos or clips, for each class and signer");
+  verb.add_option("MODEL_FILE", flags->model_file, "A .safetensors file that train wrote; for two streams, two")
+      ->required();
   add_data_flags(verb, flags->data);
   verb.add_option("--part", flags->part, "By default the data's test part, or else its val part, or else all")
       ->check(CLI::IsMember({"train", "val", "test", "all"}));

@@ -38,7 +38,7 @@ Device ComputeFlags::open() const {
 void add_data_flags(CLI::App& verb, tasks::DataChoice& choice) {
   verb.add_option_function<std::vector<std::string>>(
           "DATA", [&choice](const auto& paths) { choice.sources.assign(paths.begin(), paths.end()); },
-          "Class folders or CSV files, which are merged")
+          "Class folders, CSV files or lists of clips, which are merged")
       ->required();
   verb.add_option("--classes", choice.classes, "Keep only these, such as a-m or a,b,space");
   verb.add_option(
@@ -93,8 +93,8 @@ int run(int argc, char** argv) {
   CLI::App program("Signet: deep learning for sign language, in C++ and CUDA", "signet");
   program.set_version_flag("--version", fmt::format("signet {}", version()));
   program.require_subcommand(0, 1);
-  for (const auto add_verb :
-       {add_demo, add_doctor, add_summary, add_train, add_eval, add_predict, add_convert, add_export, add_flow})
+  for (const auto add_verb : {add_demo, add_doctor, add_summary, add_train, add_eval, add_compare, add_predict,
+                              add_convert, add_export, add_flow})
     add_verb(program);
   if (argc > 1 && std::string_view(argv[1]) == "--complete") {
     print_completions(program, {argv + 2, argv + argc});

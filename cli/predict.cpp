@@ -2,24 +2,32 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <memory>
 
+#include "cli/console.hpp"
 #include "cli/detections.hpp"
+#include "cli/streams.hpp"
 #include "cli/verbs.hpp"
+#include "io/file.hpp"
 #include "io/npy.hpp"
-#include "weights/model_file.hpp"
+#include "io/video.hpp"
+#include "tasks/predict_video.hpp"
 
 namespace signet::cli {
 namespace {
+
+using Paths = std::vector<std::filesystem::path>;
 
 struct PredictFlags {
   std::string model_file, features, probabilities;
   std::vector<std::string> inputs;
   Suppression suppression;
+  tasks::Windowing windowing;
   ComputeFlags compute;
 };
 
-// An .npy file with a row for each input, if a name was given for it.
+// An .npy file with a row for each result, if a name was given for it.
 class RowFile {
  public:
   explicit RowFile(std::string path) : path_(std::move(path)) {}
@@ -39,50 +47,113 @@ class RowFile {
   std::optional<io::NpyWriter> writer_;
 };
 
-void print_result(const std::string& input, const tasks::FilePrediction& result, const Model& model, bool json) {
-  if (!result.problem.empty()) {
-    fmt::print(stderr, "signet: {}\n", result.problem);
-    if (json) print_json({{"input", input}, {"error", result.problem}});
-    return;
+// Prints each result as it comes, and writes its rows. An input that cannot be read does not stop the others.
+class Results {
+ public:
+  Results(const PredictFlags& flags, const Model& model)
+      : classes_(model.classes()),
+        json_(flags.compute.json),
+        features_(flags.features),
+        probabilities_(flags.probabilities) {}
+
+  void add_rows(const tasks::Prediction& prediction) {
+    features_.add(prediction.features);
+    probabilities_.add(prediction.probabilities());
   }
-  const int label = result.prediction.label();
-  const double confidence = result.prediction.probability(label);
-  if (json) return print_json({{"input", input}, {"label", model.classes()[label]}, {"confidence", confidence}});
-  fmt::print("{}\t{}\t{:.3f}\n", input, model.classes()[label], confidence);
+
+  void print(const std::string& input, const tasks::Prediction& prediction, std::optional<io::Span> span = {}) const {
+    const std::string& label = classes_[prediction.label()];
+    const double confidence = prediction.probability(prediction.label());
+    if (json_) {
+      Json line{{"input", input}, {"label", label}, {"confidence", confidence}};
+      if (span) line.update({{"start", to_milliseconds(span->start)}, {"end", to_milliseconds(span->end)}});
+      print_json(line);
+    } else {
+      const std::string times = span ? fmt::format("\t{:.2f}\t{:.2f}", span->start, span->end) : "";
+      fmt::print("{}\t{}\t{:.3f}{}\n", input, label, confidence, times);
+    }
+    if (span) std::fflush(stdout);
+  }
+
+  void print_problem(const std::string& input, const std::string& problem) {
+    fmt::print(stderr, "signet: {}\n", problem);
+    if (json_) print_json({{"input", input}, {"error", problem}});
+    failed_ = true;
+  }
+
+  void finish() {
+    features_.commit();
+    probabilities_.commit();
+    if (failed_) throw CLI::RuntimeError();
+  }
+
+ private:
+  static double to_milliseconds(double seconds) { return std::round(seconds * 1000) / 1000; }
+
+  const std::vector<std::string>& classes_;
+  bool json_;
+  RowFile features_, probabilities_;
+  bool failed_ = false;
+};
+
+void predict_photos(Model& model, const Paths& inputs, tasks::Features features, Results& results) {
+  const Paths files = io::list_photos(inputs);
+  const auto report = [&](const tasks::FilePrediction& result) {
+    results.add_rows(result.prediction);
+    if (!result.problem.empty()) return results.print_problem(files[result.file], result.problem);
+    results.print(files[result.file], result.prediction);
+  };
+  tasks::predict_files(model, files, report, features);
 }
 
-// A file that cannot be read does not stop the others, but it does fail the command.
+void predict_videos(tasks::VideoPredictor predictor, const Paths& inputs, Results& results) {
+  Console console;
+  for (const std::filesystem::path& input : inputs) {
+    std::vector<std::string> notes;
+    std::error_code said_on_opening;
+    const Paths videos =
+        std::filesystem::is_directory(input, said_on_opening) ? io::list_clips(input, notes) : Paths{input};
+    for (const std::string& note : notes) console.note(note);
+    if (videos.empty()) results.print_problem(input, input.native() + ": holds no clips");
+    for (const std::filesystem::path& video : videos) {
+      try {
+        predictor.predict(video, console, [&](io::Span span, const tasks::Prediction& prediction) {
+          results.add_rows(prediction);
+          results.print(video, prediction, span);
+        });
+      } catch (const io::FileError& error) {
+        results.print_problem(video, error.what());
+      }
+    }
+  }
+}
+
 void run(const PredictFlags& flags) {
-  const auto resolved = [](const std::string& path) {
-    return std::filesystem::weakly_canonical("." / std::filesystem::path(path));
-  };
-  if (!flags.features.empty() && resolved(flags.features) == resolved(flags.probabilities)) {
+  if (!flags.features.empty() && io::real_path(flags.features) == io::real_path(flags.probabilities)) {
     throw std::invalid_argument("--features and --probabilities need a file each");
   }
-  Model model = weights::load_model(flags.model_file, flags.compute.open());
-  const std::vector<std::filesystem::path> inputs(flags.inputs.begin(), flags.inputs.end());
-  const std::vector<std::filesystem::path> files = io::list_photos(inputs);
+  Paths inputs(flags.inputs.begin(), flags.inputs.end());
+  std::vector<Model> models = load_streams(flags.model_file, inputs, flags.compute.open());
+  Model& model = models.front();
+  if (!model.input().clip && (models.size() > 1 || flags.windowing.length || flags.windowing.stride)) {
+    throw std::invalid_argument(fmt::format("{} takes photos, and a second model, --window and --stride are for clips",
+                                            model.architecture().name));
+  }
   if (model.architecture().is_detector()) {
     if (!flags.features.empty() || !flags.probabilities.empty()) {
       throw std::invalid_argument("a detector gives boxes, and has no --features or --probabilities");
     }
-    if (!print_boxes(model, files, flags.suppression, flags.compute.json)) throw CLI::RuntimeError();
+    if (!print_boxes(model, io::list_photos(inputs), flags.suppression, flags.compute.json)) throw CLI::RuntimeError();
     return;
   }
-  RowFile features(flags.features);
-  RowFile probabilities(flags.probabilities);
-  bool failed = false;
-  const auto report = [&](const tasks::FilePrediction& result) {
-    features.add(result.prediction.features);
-    probabilities.add(result.prediction.probabilities());
-    print_result(files[result.file], result, model, flags.compute.json);
-    failed = failed || !result.problem.empty();
-  };
-  tasks::predict_files(model, files, report,
-                       flags.features.empty() ? tasks::Features::kLeaveOut : tasks::Features::kInclude);
-  features.commit();
-  probabilities.commit();
-  if (failed) throw CLI::RuntimeError();
+  const auto features = flags.features.empty() ? tasks::Features::kLeaveOut : tasks::Features::kInclude;
+  Results results(flags, model);
+  if (model.input().clip) {
+    predict_videos({models, flags.windowing, features}, inputs, results);
+  } else {
+    predict_photos(model, inputs, features, results);
+  }
+  results.finish();
 }
 
 // This also keeps a slip such as `--features *.jpg` from overwriting the first photo.
@@ -92,11 +163,16 @@ std::string check_npy(const std::string& path) { return path.ends_with(".npy") ?
 
 void add_predict(CLI::App& program) {
   const auto flags = std::make_shared<PredictFlags>();
-  CLI::App& verb = *program.add_subcommand("predict", "Name the class of each photo");
-  verb.add_option("MODEL_FILE", flags->model_file, "A .safetensors file that train wrote")->required();
-  verb.add_option("INPUT", flags->inputs, "Photos, or folders of them")->required();
+  CLI::App& verb = *program.add_subcommand("predict", "Name the class of each photo or video");
+  verb.add_option("MODEL_FILE", flags->model_file, "A .safetensors file that train wrote; for two streams, two")
+      ->required();
+  verb.add_option("INPUT", flags->inputs, "Photos or videos, or folders of them")->required();
+  verb.add_option(
+      "--window", flags->windowing.length,
+      "Read videos in windows of so many seconds; by default only long ones, at the length of the model's clips");
+  verb.add_option("--stride", flags->windowing.stride, "Seconds from one window to the next; by default half a window");
   verb.add_option("--features", flags->features,
-                  "Also write what the head reads, a row for each photo, to this .npy file")
+                  "Also write what the head reads, a row for each result, to this .npy file")
       ->check(check_npy);
   verb.add_option("--probabilities", flags->probabilities, "Also write every class's probability to this .npy file")
       ->check(check_npy);

@@ -2,5 +2,5 @@ pkg_check_modules(Cameras REQUIRED libavdevice) # not linked: camera.cpp loads i
 
 signet_folder(io)
 target_link_libraries(signet_io PRIVATE PkgConfig::IoLibraries ${CSV_LIBRARY} fmt::fmt OpenMP::OpenMP_CXX
-                                        ${CMAKE_DL_LIBS})
+                                        nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 set_source_files_properties(resize.cpp PROPERTIES COMPILE_OPTIONS -O3) # -O2 does not vectorize its loops

@@ -39,10 +39,9 @@ std::vector<std::filesystem::path> files_of(const std::filesystem::path& file_or
 
 std::string ContentHash::text() const { return fmt::format("{:016x}{:016x}", high, low); }
 
-ContentHash hash_content(const std::filesystem::path& file_or_folder, std::string_view extra) {
+ContentHash hash_content(const std::filesystem::path& file_or_folder) {
   ContentHash hash;
   for (const std::filesystem::path& file : files_of(file_or_folder)) add_file(hash, file);
-  if (!extra.empty()) add(hash, extra);
   return hash;
 }
 

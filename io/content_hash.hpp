@@ -15,9 +15,9 @@ struct ContentHash {
   friend auto operator<=>(const ContentHash&, const ContentHash&) = default;
 };
 
-// Of a file, or of the files under a folder in their order, and then of `extra`. No bytes at all give ContentHash{}.
+// Of a file, or of the files under a folder in their order. No bytes at all give ContentHash{}.
 // Throws FileError.
-ContentHash hash_content(const std::filesystem::path& file_or_folder, std::string_view extra = {});
+ContentHash hash_content(const std::filesystem::path& file_or_folder);
 // How many bytes that reads. Throws if a file is absent.
 std::uintmax_t content_bytes(const std::filesystem::path& file_or_folder);
 

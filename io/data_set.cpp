@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <climits>
 #include <iterator>
 #include <unordered_map>
 
@@ -12,8 +11,10 @@
 #include "io/csv.hpp"
 #include "io/file.hpp"
 #include "io/folder_tree.hpp"
+#include "io/listing.hpp"
 #include "io/names.hpp"
 #include "io/selection.hpp"
+#include "io/video/frame_source.hpp"
 
 namespace signet::io {
 namespace {
@@ -57,45 +58,31 @@ void merge_classes(DataSet& data) {
   data.classes = std::move(classes);
 }
 
-void add_folder(DataSet& data, const fs::path& path, int source, Part part_of_all) {
-  Folder tree = read_folder_tree(path, data.notes);
-  drop_copied_folders(tree, part_of_argument(path), data.notes);
-  const std::vector<ClassFolder> classes = find_class_folders(tree, data.notes);
+std::vector<Listed> list_folder(const fs::path& path, Medium medium, std::vector<std::string>& notes) {
+  Folder tree = read_folder_tree(path, notes);
+  if (medium == Medium::kClips) fold_frames(tree, notes);
+  drop_copied_folders(tree, part_of_argument(path), notes);
+  const std::vector<ClassFolder> classes = find_class_folders(tree, notes);
   if (classes.empty()) {
     throw FileError(path,
-                    "has no class folders with photos in them, such as a/1.jpg and b/1.jpg. "
-                    "If a CSV file holds the labels, name that file instead");
+                    fmt::format("has no class folders with {}. If a CSV file holds the labels, name that file instead",
+                                medium == Medium::kClips ? "clips in them, such as a/1.mp4 and b/1/frame1.jpg"
+                                                         : "photos in them, such as a/1.jpg and b/1.jpg"));
   }
+  std::vector<Listed> samples;
   for (const auto& [folder, part, has_rivals] : classes) {
     if (!is_utf8(folder->name())) throw FileError(folder->path, "has a name that is not UTF-8: rename it");
-    const int label = add_class(data, folder->name());
     for (fs::path& file : folder->all_files()) {
       std::string rivals = has_rivals ? file.lexically_relative(folder->path).parent_path() : "";
-      data.samples.push_back(
-          {std::move(file), label, "", source, part == Part::kUnassigned ? part_of_all : part, 0, std::move(rivals)});
+      samples.push_back(
+          {.path = std::move(file), .label = folder->name(), .part = part, .rival_folders = std::move(rivals)});
     }
   }
+  if (medium == Medium::kClips) follow_class_table(path, samples, notes);
+  return samples;
 }
 
-// A backslash is Windows' separator, unless a file really has one in its name.
-fs::path resolve(const fs::path& folder, std::string cell) {
-  std::error_code ignored;
-  if (cell.find('\\') != std::string::npos && !fs::exists(folder / cell, ignored))
-    std::ranges::replace(cell, '\\', '/');
-  return folder / cell;
-}
-
-// A table in the wrong encoding has zero bytes too, but read_csv has better advice for that.
-bool is_plainly_no_table(const fs::path& path) {
-  const std::string extension = name_key(path.extension().native());
-  if (extension == ".csv" || extension == ".tsv" || extension == ".txt") return false;
-  InputFile file(path);
-  std::string start(std::min<std::size_t>(file.size(), 4096), ' ');
-  file.read(start.data(), start.size());
-  return start.find('\0') != std::string::npos;
-}
-
-// Where a sample was named: in a folder, or on a line of a CSV file.
+// Where a sample was named: in a folder, or on a line of a list.
 struct Origin {
   const fs::path* argument = nullptr;
   std::size_t line = 0;
@@ -105,40 +92,18 @@ struct Origin {
   }
 };
 
-void add_csv(DataSet& data, const fs::path& path, int source, Part part_of_all, std::vector<Origin>& origins) {
-  if (is_plainly_no_table(path)) {
-    throw FileError(path, "is neither a folder nor a CSV file: name the folder that holds the class folders");
-  }
-  const std::vector<CsvRow> rows = read_csv(path, {"path", "label"}, {"signer", "split"});
-  if (rows.empty()) throw FileError(path, "has no rows under its header");
-  const fs::path folder = path.parent_path();
-  for (const auto& [line, cells] : rows) {
-    const std::string& file = cells[0];
-    const std::string_view label = trimmed(cells[1]), signer = trimmed(cells[2]), split = trimmed(cells[3]);
-    const Part part = part_named(split);
-    if (file.empty()) throw FileError(path, line, "has no path");
-    if (file.size() > PATH_MAX) throw FileError(path, line, "has a path that is too long");
-    if (label.empty()) throw FileError(path, line, fmt::format("has no label for '{}'", file));
-    if (!is_utf8(label) || !is_utf8(signer)) throw FileError(path, line, "is not UTF-8: save it as \"CSV UTF-8\"");
-    if (part == Part::kUnassigned && !split.empty()) {
-      throw FileError(path, line, fmt::format("the split '{}' is none of train, val and test", split));
-    }
-    data.samples.push_back({resolve(folder, file), add_class(data, label), std::string(signer), source,
-                            part == Part::kUnassigned ? part_of_all : part});
-    origins.push_back({&path, line});
-  }
-}
-
 void refuse_two_labels(const DataSet& data, const std::vector<Origin>& origins) {
   const fs::path here = fs::current_path();
   std::unordered_map<std::string, std::size_t> first_with_path;
   for (std::size_t i = 0; i < data.samples.size(); ++i) {
     const Sample& sample = data.samples[i];
-    const std::size_t first = first_with_path.try_emplace((here / sample.path).lexically_normal(), i).first->second;
+    const std::string name = to_string((here / sample.path).lexically_normal(), sample.span);
+    const std::size_t first = first_with_path.try_emplace(name, i).first->second;
     if (data.samples[first].label == sample.label) continue;
-    throw FileError(sample.path, fmt::format("is labelled '{}' by {} and '{}' by {}: keep one of the two",
-                                             data.classes[data.samples[first].label], origins[first].text(),
-                                             data.classes[sample.label], origins[i].text()));
+    throw FileError(to_string(sample.path, sample.span),
+                    fmt::format("is labelled '{}' by {} and '{}' by {}: keep one of the two",
+                                data.classes[data.samples[first].label], origins[first].text(),
+                                data.classes[sample.label], origins[i].text()));
   }
 }
 
@@ -180,7 +145,7 @@ std::vector<Sample> unlabelled(std::span<const fs::path> paths) {
   return samples;
 }
 
-DataSet index_data(std::span<const fs::path> sources) {
+DataSet index_data(std::span<const fs::path> sources, Medium medium) {
   DataSet data;
   const std::vector<Part> parts = parts_by_name(sources);
   std::vector<Origin> origins;
@@ -188,11 +153,16 @@ DataSet index_data(std::span<const fs::path> sources) {
   for (int i = 0; i < std::ssize(sources); ++i) {
     if (parts[i] != Part::kUnassigned && parts_source < 0) parts_source = i;
     const int source = parts[i] == Part::kUnassigned ? i : parts_source;
-    if (is_folder(sources[i])) {
-      add_folder(data, sources[i], source, parts[i]);
-      origins.resize(data.samples.size(), {&sources[i]});
-    } else {
-      add_csv(data, sources[i], source, parts[i], origins);
+    const auto list = is_folder(sources[i]) ? list_folder : read_listing;
+    for (Listed& entry : list(sources[i], medium, data.notes)) {
+      const Part part = entry.part == Part::kUnassigned ? parts[i] : entry.part;
+      if (entry.path.empty()) {
+        data.absent.push_back({std::move(entry.label), source, part});
+        continue;
+      }
+      data.samples.push_back({std::move(entry.path), add_class(data, entry.label), std::move(entry.signer), source,
+                              part, 0, std::move(entry.rival_folders), entry.span});
+      origins.push_back({&sources[i], entry.line});
     }
   }
   merge_classes(data);
@@ -238,13 +208,20 @@ void drop_samples(DataSet& data, std::span<const std::size_t> positions) {
 
 // Paths are absolute, so that the file can be moved. A file's own name is kept even if it is a link.
 void write_split_csv(const fs::path& path, const DataSet& data) {
-  std::string text = csv_row({"path", "label", "signer", "split"});
+  const bool has_spans = std::ranges::any_of(data.samples, [](const Sample& sample) { return sample.span != Span{}; });
+  const auto row = [&](std::vector<std::string> cells) {
+    cells.resize(has_spans ? 6 : 4);
+    return csv_row(cells);
+  };
+  std::string text = row({"path", "label", "signer", "split", "start", "end"});
   std::unordered_map<std::string, fs::path> real_folders;
   for (const Sample& sample : data.samples) {
     const auto [folder, is_new] = real_folders.try_emplace(sample.path.parent_path());
     if (is_new) folder->second = fs::weakly_canonical(fs::absolute(sample.path).parent_path());
-    text += csv_row({folder->second / sample.path.filename(), data.classes[sample.label], sample.signer,
-                     std::string(name_of(sample.part))});
+    const auto [start, end] = sample.span;
+    text += row({folder->second / sample.path.filename(), data.classes[sample.label], sample.signer,
+                 std::string(name_of(sample.part)), fmt::format("{}", start),
+                 end == Span{}.end ? "" : fmt::format("{}", end)});
   }
   write_file(path, text);
 }

@@ -45,15 +45,26 @@ std::string to_string(const std::filesystem::path& path, Span span);
 // Samples with these paths, and nothing else known.
 std::vector<Sample> unlabelled(std::span<const std::filesystem::path> paths);
 
+// A sample that its set's index lists, and that this copy of the set lacks.
+struct Absentee {
+  std::string label;
+  int source = 0;
+  Part part = Part::kUnassigned;
+};
+
 struct DataSet {
   std::vector<std::string> classes;  // sorted, each with at least one sample
   std::vector<Sample> samples;
   std::vector<std::string> notes;  // for the user: what each step left out or found amiss
+  std::vector<Absentee> absent;
 };
 
-// Merges sets, each of which is a folder or a CSV file. Within a class, only one copy of a file is kept, and no path
-// is there twice.
-DataSet index_data(std::span<const std::filesystem::path> sources);
+// What a sample is. A clip is a video file, a stretch of one, or a folder of frames.
+enum class Medium { kPhotos, kClips };
+
+// Merges sets, each of which is a folder or a file that lists samples. Within a class, only one copy of a sample is
+// kept.
+DataSet index_data(std::span<const std::filesystem::path> sources, Medium medium = Medium::kPhotos);
 
 // The files among `inputs`, and those under the folders among them that may be photos.
 std::vector<std::filesystem::path> list_photos(std::span<const std::filesystem::path> inputs);
@@ -61,7 +72,8 @@ std::vector<std::filesystem::path> list_photos(std::span<const std::filesystem::
 // Removes the samples at these positions, and any class that is left empty. The rest keep their order.
 void drop_samples(DataSet& data, std::span<const std::size_t> positions);
 
-// Writes path, label, signer and split. index_data reads the file back as the same classes and samples.
+// Writes path, label, signer and split, and start and end if a sample has them. index_data reads the file back as the
+// same classes and samples.
 void write_split_csv(const std::filesystem::path& path, const DataSet& data);
 
 }  // namespace signet::io

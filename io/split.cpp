@@ -222,6 +222,20 @@ void note_shared_signers(DataSet& data) {
   data.notes.push_back("Signers both in training and held out, so that new people will score lower: " + listed(shared));
 }
 
+void note_shared_recordings(DataSet& data) {
+  std::map<std::string, std::set<bool>> sides;
+  for (const Sample& sample : data.samples) {
+    if (sample.span != Span{}) sides[sample.path].insert(sample.part == Part::kTrain);
+  }
+  Names shared;
+  for (const auto& [path, found] : sides) {
+    if (found.size() > 1) shared.insert(path);
+  }
+  if (shared.empty()) return;
+  data.notes.push_back("Videos with clips both in training and held out, so that new recordings will score lower: " +
+                       listed(shared));
+}
+
 }  // namespace
 
 std::string split(DataSet& data, const SplitOptions& options) {
@@ -244,6 +258,7 @@ std::string split(DataSet& data, const SplitOptions& options) {
   check_classes(data, Part::kTrain, "training");
   check_classes(data, Part::kVal, "validation");
   note_shared_signers(data);
+  note_shared_recordings(data);
   return fmt::format("{}", fmt::join(ways, " and "));
 }
 

@@ -2,11 +2,26 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "tasks/evaluate.hpp"
 #include "tasks/training_data.hpp"
 
 namespace signet::tasks {
 namespace {
+
+// Trained statistics are soon overwritten by those of tiny batches, and the model then scores well only in training.
+void note_small_batch(const TrainingJob& job, const Model& model, Observer& observer) {
+  constexpr int kLeastBatch = 4;
+  const TrainingRecipe& recipe = job.architecture.training;
+  const auto is_moved = [&](const auto& entry) {
+    return entry.first.ends_with(".mean") && !model.parameters().is_frozen_for_good(layer_of(entry.first));
+  };
+  if (!job.weights || recipe.batch >= kLeastBatch || recipe.phases.back().freeze == kWholeBody) return;
+  if (std::ranges::none_of(model.parameters().named(), is_moved)) return;
+  observer.note(fmt::format("Batch norm's statistics are noisy in a batch of {}: take {} or more, or freeze its layers",
+                            recipe.batch, kLeastBatch));
+}
 
 // Samples are known by their positions in the store. An answer is the log probability of each class.
 class ClassifierLessons final : public Lessons {
@@ -19,6 +34,7 @@ class ClassifierLessons final : public Lessons {
     for (const io::Sample& sample : data_.set.samples)
       syllabus_.answers.push_back(to_string(data_.set.classes[sample.label], sample.span));
     if (job.weights) syllabus_.new_layers = job.weights->load_body(model_);
+    note_small_batch(job, model_, observer);
     if (!data_.store.holds_all()) {
       observer.note(
           fmt::format("The {}s exceed their share of memory, so each epoch reads them again", data_.input.noun()));

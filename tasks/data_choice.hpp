@@ -11,13 +11,13 @@ namespace signet::tasks {
 
 // Which labelled samples a task works on.
 struct DataChoice {
-  std::vector<std::filesystem::path> sources;  // folders and CSV files, which are merged
+  std::vector<std::filesystem::path> sources;  // folders and lists, which are merged
   std::string classes;                         // such as "a-m,space"; by default all
   std::string signer_pattern;                  // a regular expression whose first group finds the signer in a name
   bool skip_bad = false;                       // go on without the samples that cannot be read
   io::CacheSettings cache;                     // for what is made of clips
 };
 
-io::DataSet index_chosen(const DataChoice& choice);
+io::DataSet index_chosen(const DataChoice& choice, io::Medium medium = io::Medium::kPhotos);
 
 }  // namespace signet::tasks

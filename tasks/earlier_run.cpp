@@ -1,6 +1,6 @@
 #include "tasks/earlier_run.hpp"
 
-#include "io/csv.hpp"
+#include "io/listing.hpp"
 #include "tasks/run_folder.hpp"
 
 namespace signet::tasks {
@@ -12,13 +12,16 @@ EarlierRun::EarlierRun(const fs::path& model_file) {
   const bool from_run =
       model_file.filename() == RunFolder::kLastModel || model_file.filename() == RunFolder::kBestModel;
   if (!from_run || !fs::exists(split)) return;
-  for (const io::CsvRow& row : io::read_csv(split, {"path", "split"})) {
-    parts_[fs::weakly_canonical(row.cells[0])] = io::part_named(row.cells[1]);
+  const std::vector<io::CsvRow> rows = io::read_csv(split, {"path", "split"}, {"start", "end"});
+  const std::vector<io::Span> spans = io::spans_of(split, rows);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    parts_[to_string(fs::weakly_canonical(rows[i].cells[0]), spans[i])] = io::part_named(rows[i].cells[1]);
   }
 }
 
-io::Part EarlierRun::part_of(const fs::path& photo) const {
-  const auto found = parts_.empty() ? parts_.end() : parts_.find(fs::weakly_canonical(photo));
+io::Part EarlierRun::part_of(const io::Sample& sample) const {
+  const auto found =
+      parts_.empty() ? parts_.end() : parts_.find(to_string(fs::weakly_canonical(sample.path), sample.span));
   return found == parts_.end() ? io::Part::kUnassigned : found->second;
 }
 

@@ -48,6 +48,17 @@ int relabel(io::DataSet& data, const Model& model, Observer& observer) {
   return static_cast<int>(dropped);
 }
 
+// Those that would have been scored.
+int count_absent(const io::DataSet& data, const Model& model, const Evaluation& evaluation) {
+  std::vector<std::string> labels;
+  for (const io::Absentee& one : data.absent) {
+    const auto scored = evaluation.parts.find(one.source);
+    if (scored == evaluation.parts.end()) continue;
+    if (scored->second == Part::kUnassigned || scored->second == one.part) labels.push_back(one.label);
+  }
+  return static_cast<int>(std::ssize(labels) - std::ranges::count(io::match_names(labels, model.classes()), -1));
+}
+
 }  // namespace
 
 void Score::add(const Prediction& prediction, int label) {
@@ -91,7 +102,7 @@ Evaluation evaluate(std::span<Model> models, const DataChoice& choice, std::opti
                     const EarlierRun& run) {
   const Streams streams(models);
   const InputRecipe& input = models.front().input();
-  io::DataSet data = index_chosen(choice);
+  io::DataSet data = index_chosen(choice, medium_of(input));
   for (const std::string& note : data.notes) observer.note(note);
   Evaluation evaluation;
   keep_part(data, part, evaluation);
@@ -113,13 +124,13 @@ Evaluation evaluate(std::span<Model> models, const DataChoice& choice, std::opti
       if (so_far.size() < models.size()) return;
       const io::Sample& sample = data.samples[result.file];
       evaluation.add(sample, streams.combine(std::exchange(so_far, {})));
-      evaluation.trained_on_samples += run.part_of(sample.path) == Part::kTrain ? 1 : 0;
+      evaluation.trained_on_samples += run.part_of(sample) == Part::kTrain ? 1 : 0;
     });
   }
   if (!problems.empty() && (!choice.skip_bad || evaluation.results.empty()))
     throw UnreadableSamples(problems, input.noun());
   for (const io::Problem& problem : problems) observer.note("Skipped " + problem.message);
-  evaluation.missing_samples += static_cast<int>(problems.size());
+  evaluation.missing_samples = count_absent(data, models.front(), evaluation) + static_cast<int>(problems.size());
   return evaluation;
 }
 

@@ -118,11 +118,14 @@ Differences compare_settings(const fs::path& saved, const std::string& now) {
 
 std::vector<Fingerprint> fingerprints_of(const Syllabus& syllabus) {
   std::vector<Fingerprint> fingerprints;
+  std::map<fs::path, std::string> contents;  // many clips may be cut from one long video
   for (std::size_t i = 0; i < syllabus.set.samples.size(); ++i) {
     const io::Sample& sample = syllabus.set.samples[i];
     if (sample.part != io::Part::kTrain && sample.part != io::Part::kVal) continue;
-    fingerprints.push_back({sample.path, io::hash_content(sample.path, syllabus.answers.at(i)).text(),
-                            std::string(io::name_of(sample.part))});
+    std::string& content = contents[sample.path];
+    if (content.empty()) content = io::hash_content(sample.path).text();
+    fingerprints.push_back(
+        {sample.path, io::hash_bytes(content + syllabus.answers.at(i)).text(), std::string(io::name_of(sample.part))});
   }
   return fingerprints;
 }

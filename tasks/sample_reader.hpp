@@ -36,6 +36,8 @@ class SampleReader {
   virtual Reading read(std::span<const io::Sample> samples) = 0;
 };
 
+inline io::Medium medium_of(const InputRecipe& input) { return input.clip ? io::Medium::kClips : io::Medium::kPhotos; }
+
 std::unique_ptr<SampleReader> photo_reader(const InputRecipe& input);
 
 // The reader that the model's recipe calls for, whose samples Model::logits takes. It does not need `model` to last.

@@ -33,14 +33,14 @@ std::string balance_and_split(io::DataSet& set, const TrainingJob& job) {
   const EarlierRun earlier = job.weights ? EarlierRun(job.weights->path()) : EarlierRun();
   if (job.balance) io::balance(set, job.seed);
   for (io::Sample& sample : set.samples) {
-    if (sample.part == Part::kUnassigned) sample.part = earlier.part_of(sample.path);
+    if (sample.part == Part::kUnassigned) sample.part = earlier.part_of(sample);
   }
   std::string how = io::split(set, {job.split, job.val_signers, job.seed});
   if (set.classes.size() < 2) {
     throw std::runtime_error("training needs at least two classes, and the data has only " + io::some_of(set.classes));
   }
   const auto learned = std::ranges::count_if(set.samples, [&](const io::Sample& sample) {
-    return sample.part == Part::kVal && earlier.part_of(sample.path) == Part::kTrain;
+    return sample.part == Part::kVal && earlier.part_of(sample) == Part::kTrain;
   });
   if (learned > 0) {
     set.notes.push_back(
@@ -69,7 +69,7 @@ double median_seconds(const SampleStore& store, const std::vector<int>& files) {
 
 TrainingData prepare_data(const TrainingJob& job, const Device& device, Observer& observer) {
   std::unique_ptr<SampleReader> reader = open_reader(job, device, observer);
-  io::DataSet set = index_chosen(job.data);
+  io::DataSet set = index_chosen(job.data, medium_of(job.architecture.input));
   std::unordered_map<std::string, int> position;
   for (int i = 0; i < std::ssize(set.samples); ++i) position[to_string(set.samples[i].path, set.samples[i].span)] = i;
   std::vector<std::int32_t> labels(set.samples.size());

@@ -99,16 +99,27 @@ class FrameFolder final : public FrameSource {
   Photo photo_;
 };
 
-void gather_clips(const Folder& folder, std::vector<fs::path>& clips, std::vector<std::string>& photos) {
-  if (is_meant_as_frames(folder)) return clips.push_back(folder.path);
-  for (const std::string& name : folder.files) {
+void fold(Folder& folder, std::vector<std::string>& photos) {
+  std::vector<std::string> clips;
+  std::vector<Folder> others;
+  for (std::string& name : folder.files) {
     if (is_named_as_photo(name)) {
       photos.push_back(folder.path / name);
     } else {
-      clips.push_back(folder.path / name);
+      clips.push_back(std::move(name));
     }
   }
-  for (const Folder& inner : folder.folders) gather_clips(inner, clips, photos);
+  for (Folder& inner : folder.folders) {
+    if (is_meant_as_frames(inner)) {
+      clips.push_back(inner.name());
+      continue;
+    }
+    fold(inner, photos);
+    if (!inner.files.empty() || !inner.folders.empty()) others.push_back(std::move(inner));
+  }
+  std::ranges::sort(clips);
+  folder.files = std::move(clips);
+  folder.folders = std::move(others);
 }
 
 }  // namespace
@@ -117,12 +128,17 @@ std::unique_ptr<FrameSource> open_frame_folder(const fs::path& path, double rate
   return std::make_unique<FrameFolder>(path, rate, sizing);
 }
 
-std::vector<fs::path> list_clips(const fs::path& root, std::vector<std::string>& notes) {
-  std::vector<fs::path> clips;
+void fold_frames(Folder& root, std::vector<std::string>& notes) {
   std::vector<std::string> photos;
-  gather_clips(read_folder_tree(root, notes), clips, photos);
+  fold(root, photos);
   if (!photos.empty()) notes.push_back("Skipped as photos that lie beside videos or folders: " + some_of(photos));
-  return clips;
+}
+
+std::vector<fs::path> list_clips(const fs::path& root, std::vector<std::string>& notes) {
+  Folder tree = read_folder_tree(root, notes);
+  if (is_meant_as_frames(tree)) return {tree.path};
+  fold_frames(tree, notes);
+  return tree.all_files();
 }
 
 }  // namespace signet::io

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "io/folder_tree.hpp"
 #include "io/video.hpp"
 
 namespace signet::io {
@@ -26,5 +27,9 @@ inline constexpr const char* kOneFrame = "has only one frame, and a video needs 
 
 std::unique_ptr<FrameSource> open_video_file(const std::filesystem::path& path, const Sampling& window, int threads);
 std::unique_ptr<FrameSource> open_frame_folder(const std::filesystem::path& path, double rate, const Sizing& sizing);
+
+// Makes each folder of frames under `root` a file of its parent, and takes out other photos, so that every file is a
+// clip.
+void fold_frames(Folder& root, std::vector<std::string>& notes);
 
 }  // namespace signet::io
