@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "engine/layer_names.hpp"
 #include "engine/node.hpp"
 #include "engine/operation.hpp"
 #include "engine/ops.hpp"
@@ -40,6 +41,7 @@ std::unordered_set<const Node*> dependents(const std::vector<Tensor>& tensors,
 std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& tensors) {
   if (loss.count() != 1)
     throw ShapeError("grad: the loss must be one number, but has shape " + to_string(loss.shape()));
+  assign_to_layer("loss", loss);
   const std::vector<std::shared_ptr<Node>> history = history_of({&loss, 1});
   const std::unordered_set<const Node*> wanted = dependents(tensors, history);
 
@@ -56,6 +58,7 @@ std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& tensors)
       if (const Tensor part = node->operation->gradient(backward, i)) {
         Tensor& total = gradients[input.node().get()];
         total = total ? total + part : part;
+        assign_to_layer(node->layer, total);
       }
     }
   }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "engine/tensor.hpp"
@@ -26,6 +27,7 @@ struct Node {
 
   std::shared_ptr<const Operation> operation;
   std::vector<Tensor> inputs;  // an optional input that is left out is an empty Tensor
+  std::string layer;           // see assign_to_layer()
 
   std::vector<Bytes> constants;  // one for each result
   // What an evaluated node was computed from, so that grad() can refuse a gradient that it would miss a part of.

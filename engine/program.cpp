@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "engine/compile/describe.hpp"
 #include "engine/compile/passes.hpp"
-#include "engine/compile/schedule.hpp"
 #include "engine/variable_storage.hpp"
 
 namespace signet {
@@ -34,6 +34,7 @@ compiler::ValueId numbered(const std::vector<compiler::ValueId>& values, int ind
 
 struct Program::State {
   Device device;
+  compiler::Graph written;
   compiler::Schedule derivation;
   compiler::Schedule step;
   std::vector<bool> fed = std::vector<bool>(step.graph().inputs.size());
@@ -56,12 +57,14 @@ struct Program::State {
 Program compile(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
                 const std::vector<Update>& updates, const CompileOptions& options) {
   compiler::Graph graph = compiler::trace(inputs, outputs, updates);
+  compiler::Graph written = graph;
   const Device device = device_for(graph, options.device);
   if (options.fuse) compiler::fuse(graph, device);
   if (device.precision() == Precision::kBfloat16) compiler::round_to_bfloat16(graph);
   compiler::Graph derivation = compiler::split_off_derived(graph, device);
 
   std::unique_ptr<Program::State> state(new Program::State{device,
+                                                           std::move(written),
                                                            {std::move(derivation), device, options.separate_buffers},
                                                            {std::move(graph), device, options.separate_buffers}});
   state->check_memory();
@@ -117,6 +120,8 @@ std::vector<float> Program::output(int index) const {
 
 const std::vector<std::string>& Program::kernels() const { return state_->step.kernels(); }
 std::size_t Program::arena_bytes() const { return state_->step.arena_bytes(); }
+
+ProgramDescription Program::describe() const { return compiler::describe(state_->written, state_->step); }
 
 Program& ProgramCache::at(const Shape& shape) {
   const auto found = std::ranges::find(programs_, shape, &std::pair<Shape, Program>::first);

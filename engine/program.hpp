@@ -15,6 +15,8 @@
 
 namespace signet {
 
+struct ProgramDescription;
+
 struct CompileOptions {
   std::optional<Device> device;  // by default that of the Variables or, if there are none, the CPU
   bool fuse = true;
@@ -45,6 +47,8 @@ class Program {
   const std::vector<std::string>& kernels() const;
   // The memory that intermediate results take.
   std::size_t arena_bytes() const;
+  // The graph before and after fusion, and the memory plan.
+  ProgramDescription describe() const;
 
  private:
   struct State;

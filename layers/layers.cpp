@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "engine/layer_names.hpp"
+
 namespace signet {
 namespace {
 
@@ -124,6 +126,7 @@ Tensor Layers::dropout(const std::string& name, const Tensor& x, float rate) {
 Tensor Layers::named(const std::string& name, const Tensor& y) { return list(name, y); }
 
 Tensor Layers::list(const std::string& name, const Tensor& y, Index parameters, double flops) {
+  assign_to_layer(name, y);
   summary_.push_back({name, y.shape(), parameters, flops});
   return outputs_.emplace_back(y);
 }

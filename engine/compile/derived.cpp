@@ -8,27 +8,6 @@
 namespace signet::compiler {
 namespace {
 
-// How often a value changes. It changes as often as the most changeable thing that it is computed from.
-enum class Changes : std::uint8_t { kNever, kWithVariables, kEachRun };
-
-std::vector<Changes> classify(const Graph& graph) {
-  std::vector<Changes> changes;
-  changes.reserve(graph.values.size());
-  for (const Value& value : graph.values) {
-    changes.push_back(value.variable() != nullptr ? Changes::kWithVariables : Changes::kNever);
-  }
-  for (const ValueId input : graph.inputs) changes[input] = Changes::kEachRun;
-  for (const Assignment& update : graph.updates) changes[update.variable] = Changes::kEachRun;
-  for (const Instruction& instruction : graph.instructions) {
-    Changes most = Changes::kNever;
-    for (const ValueId input : instruction.inputs) {
-      if (input != kAbsent) most = std::max(most, changes[input]);
-    }
-    for (const ValueId output : instruction.outputs) changes[output] = most;
-  }
-  return changes;
-}
-
 // A new Variable that the derivation sets to `value`.
 Variable keep(Graph& derivation, ValueId value, const Device& device) {
   Variable copy(device, derivation.values[value].type);
@@ -59,6 +38,24 @@ void round_in_optimizer(Graph& graph, Graph& derivation, const Device& device) {
 }
 
 }  // namespace
+
+std::vector<Changes> classify(const Graph& graph) {
+  std::vector<Changes> changes;
+  changes.reserve(graph.values.size());
+  for (const Value& value : graph.values) {
+    changes.push_back(value.variable() != nullptr ? Changes::kWithVariables : Changes::kNever);
+  }
+  for (const ValueId input : graph.inputs) changes[input] = Changes::kEachRun;
+  for (const Assignment& update : graph.updates) changes[update.variable] = Changes::kEachRun;
+  for (const Instruction& instruction : graph.instructions) {
+    Changes most = Changes::kNever;
+    for (const ValueId input : instruction.inputs) {
+      if (input != kAbsent) most = std::max(most, changes[input]);
+    }
+    for (const ValueId output : instruction.outputs) changes[output] = most;
+  }
+  return changes;
+}
 
 Graph split_off_derived(Graph& graph, const Device& device) {
   const std::vector<Changes> changes = classify(graph);

@@ -89,6 +89,7 @@ Graph trace(const std::vector<Tensor>& inputs, const std::vector<Tensor>& output
     std::ranges::transform(node->inputs, std::back_inserter(instruction.inputs), id_of);
     for (const Tensor& result : results_of(node)) {
       instruction.outputs.push_back(graph.add_value(result.type(), node->operation ? Tensor() : result));
+      graph.values.back().layer = node->layer;
     }
     first_result[node.get()] = instruction.outputs.front();
     if (node->operation) graph.instructions.push_back(std::move(instruction));

@@ -15,7 +15,8 @@ inline constexpr ValueId kAbsent = -1;  // an optional input that is left out
 
 struct Value {
   TensorType type;
-  Tensor leaf;  // the input, constant or Variable, unless an instruction computes it
+  Tensor leaf;        // the input, constant or Variable, unless an instruction computes it
+  std::string layer;  // of the operation that was written for it, if any
 
   VariableStorage* variable() const;
 };

@@ -13,6 +13,11 @@ void fuse(Graph& graph, const Device& device);
 // Stores as bf16 what convolutions read and what only leads to that, and adds conversions where it cannot.
 void round_to_bfloat16(Graph& graph);
 
+// How often a value changes. It changes as often as the most changeable thing that it is computed from.
+enum class Changes : std::uint8_t { kNever, kWithVariables, kEachRun };
+// For each value.
+std::vector<Changes> classify(const Graph& graph);
+
 // Moves the work that depends only on Variables that this graph leaves alone, such as rounding the weights for
 // inference, into a graph of its own. That one updates new Variables, which this one then reads. The bf16 copy of
 // trained weights is such a Variable too, which the optimizer's step then keeps up to date.

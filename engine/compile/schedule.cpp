@@ -28,6 +28,7 @@ void keep_sums_apart(const Graph& graph, Buffers& buffers) {
 Schedule::Schedule(Graph graph, Device device, bool separate_buffers)
     : device_(std::move(device)), graph_(std::move(graph)), buffers_(assign_buffers(graph_)) {
   const std::vector<Access> accesses = plan_calls();
+  for (std::size_t place = 0; place < accesses.size(); ++place) planned_[place].access = accesses[place];
   for (Buffer& buffer : buffers_.all) {
     if (separate_buffers && buffer.home == Home::kArena) buffer.home = Home::kOwn;
   }
@@ -73,12 +74,14 @@ std::vector<Access> Schedule::plan_calls() {
   std::vector<Access> accesses;
   for (const Instruction& instruction : graph_.instructions) {
     std::size_t scratch_bytes = 0;
+    const auto launched = std::ssize(kernels_);
     for (const kernels::Call& call : calls_of(instruction, placeholders)) {
       const kernels::CallPlan plan = device_.backend().plan(call);
       scratch_bytes = std::max(scratch_bytes, plan.scratch_bytes);
       kernels_.insert(kernels_.end(), plan.kernels.begin(), plan.kernels.end());
     }
     accesses.push_back({regions_of(instruction.inputs), regions_of(instruction.outputs)});
+    planned_.push_back({{kernels_.begin() + launched, kernels_.end()}});
     scratch_.push_back(scratch_bytes > 0 ? static_cast<BufferId>(buffers_.all.size()) : kNoBuffer);
     if (scratch_bytes == 0) continue;
     buffers_.all.push_back({Home::kArena, scratch_bytes});

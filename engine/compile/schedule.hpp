@@ -17,10 +17,21 @@ namespace signet::compiler {
 // A finished graph with its memory planned, and the executable that a device makes of it.
 class Schedule {
  public:
+  // Of one instruction.
+  struct Planned {
+    std::vector<std::string> kernels;
+    Access access;
+  };
+
   // Only plans: no device memory is taken before the first use.
   Schedule(Graph graph, Device device, bool separate_buffers);
 
   const Graph& graph() const { return graph_; }
+  const Buffers& buffers() const { return buffers_; }
+  const std::vector<Planned>& planned() const { return planned_; }
+  const MemoryPlan& plan() const { return plan_; }
+  // Of those values that have a buffer.
+  std::vector<Region> regions_of(const std::vector<ValueId>& values) const;
   const std::vector<std::string>& kernels() const { return kernels_; }
   std::size_t arena_bytes() const { return plan_.arena_bytes; }
   // What the first use will allocate outside the arena, by owner, as two Schedules may share Variables.
@@ -34,7 +45,6 @@ class Schedule {
 
  private:
   std::vector<kernels::Call> calls_of(const Instruction& instruction, const std::vector<std::byte*>& addresses) const;
-  std::vector<Region> regions_of(const std::vector<ValueId>& values) const;
   std::vector<Access> plan_calls();
   void allocate();
   void build(std::byte* arena);
@@ -44,6 +54,7 @@ class Schedule {
   Buffers buffers_;
   std::vector<BufferId> scratch_;  // for each instruction
   std::vector<std::string> kernels_;
+  std::vector<Planned> planned_;
   MemoryPlan plan_;
 
   std::vector<kernels::Memory> own_;  // for each buffer

@@ -1,0 +1,63 @@
+#include "engine/program_description.hpp"
+#include "layers/layers.hpp"
+#include "tests/support/tensors.hpp"
+
+namespace signet::testing {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+
+class Descriptions : public OnEachDevice {
+ protected:
+  Program compiled(Mode mode) const {
+    Parameters parameters(fast());
+    Layers layers(parameters, mode);
+    const Tensor x = Tensor::input({2, 6, 6, 8});
+    const Tensor first = relu(layers.batch_norm("norm", layers.conv("first", x, 8, 3, {}, Bias::kWithout)));
+    const Tensor second = relu(layers.conv("second", first, 8, 3));
+    const Tensor y = layers.dense("head", layers.named("flatten", flatten(second)), 3);
+    return compile({x}, mode == Mode::kInference ? std::vector{y} : grad(sum(square(y)), parameters.trainable()));
+  }
+};
+SIGNET_ON_EACH_TIER(Descriptions);
+
+TEST_P(Descriptions, TellWhichInstructionDoesEachOperation) {
+  const ProgramDescription description = compiled(Mode::kInference).describe();
+  std::map<int, std::vector<std::string>> work;
+  for (const auto& operation : description.written) {
+    work[operation.instruction].push_back(operation.layer + " " + operation.name);
+  }
+  EXPECT_THAT(work[ProgramDescription::kFree], ElementsAre("flatten reshape"));
+  EXPECT_THAT(work[ProgramDescription::kPrepared], Contains("norm sqrt"));
+  const int fused = description.written.front().instruction;
+  EXPECT_THAT(work[fused], ElementsAre("first conv", "norm multiply", "norm add", "norm activate"));
+  EXPECT_THAT(description.instructions.at(fused).layers, ElementsAre("first", "norm"));
+  EXPECT_THAT(description.instructions.back().layers, ElementsAre("head"));
+}
+
+TEST_P(Descriptions, AccountForEveryLaunchAndBufferOfATrainingPass) {
+  const Program program = compiled(Mode::kTraining);
+  const ProgramDescription description = program.describe();
+  std::vector<std::string> kernels, weight_gradients;
+  for (const auto& instruction : description.instructions) {
+    ASSERT_FALSE(instruction.layers.empty()) << instruction.name;
+    kernels.insert(kernels.end(), instruction.kernels.begin(), instruction.kernels.end());
+    if (instruction.name == "conv_weight_gradient") weight_gradients.push_back(instruction.layers.front());
+  }
+  EXPECT_EQ(kernels, program.kernels());
+  EXPECT_THAT(weight_gradients, ElementsAre("head", "second", "first"));
+
+  ASSERT_FALSE(description.buffers.empty());
+  for (const auto& a : description.buffers) {
+    EXPECT_LE(a.offset + a.bytes, program.arena_bytes());
+    for (const auto& b : description.buffers) {
+      const bool apart =
+          a.last < b.first || b.last < a.first || a.offset + a.bytes <= b.offset || b.offset + b.bytes <= a.offset;
+      EXPECT_TRUE(&a == &b || apart);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace signet::testing
