@@ -1,6 +1,6 @@
 #include "weights/onnx/export.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <memory>
 
@@ -26,8 +26,10 @@ void run(const ExportFlags& flags) {
   weights::export_onnx(flags.out, model);
   const std::string_view name = model.architecture().name;
   if (flags.json) return print_json({{"out", flags.out}, {"model", name}, {"classes", model.classes().size()}});
-  fmt::print("Wrote {}: {} with {} classes. It takes float32 RGB from 0 to 255, as [batch, 3, {}, {}]\n", flags.out,
-             name, model.classes().size(), model.input().height, model.input().width);
+  const Shape sample = model.input().batch_shape(1);
+  fmt::print("Wrote {}: {} with {} classes. It takes float32 {}, as [batch, {}, {}]\n", flags.out, name,
+             model.classes().size(), model.input().is_flow() ? "flow in pixels" : "RGB from 0 to 255", sample.back(),
+             fmt::join(sample.begin() + 1, sample.end() - 1, ", "));
 }
 
 }  // namespace

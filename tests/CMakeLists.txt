@@ -54,3 +54,6 @@ target_link_libraries(record-training-emulated PRIVATE record_training signet_ta
 
 add_executable(record-export frameworks/record_export.cpp)
 target_link_libraries(record-export PRIVATE signet::signet)
+
+add_executable(record-video-models frameworks/record_video_models.cpp)
+target_link_libraries(record-video-models PRIVATE signet::signet)
