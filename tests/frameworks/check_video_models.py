@@ -172,13 +172,17 @@ def check_keras_i3d(check: Checker) -> None:
         save_as_keras_2(model, file)
         check.convert(file)
         counts = [tensor.numel() for tensor in load_file(check.model).values()]
-        check.report(f"Keras, {len(counts)} tensors, {sum(counts):,} values", (len(counts), sum(counts)) == (230, values))
+        check.report(
+            f"Keras, {len(counts)} tensors, {sum(counts):,} values", (len(counts), sum(counts)) == (230, values)
+        )
         x = clips_of(40, SIDE, SIDE, channels)
         with torch.no_grad():
             check.compare_logits(f"Keras with {channels} channels", check.record(check.model, x=x), model(x))
 
     save_as_keras_2(base, file)
-    check.report("Keras with no top", check.convert(file)["new"] == ["logits"] and check.recipe()["clip"]["frames"] == 40)
+    check.report(
+        "Keras with no top", check.convert(file)["new"] == ["logits"] and check.recipe()["clip"]["frames"] == 40
+    )
     model = with_top(base, 20, nested=True)
     model.save(file)
     check.convert(file)
@@ -200,7 +204,9 @@ def check_lstms(check: Checker, network: str) -> None:
             leaves |= dict(zip(names, lstm.parameters(), strict=False))
             stack.append(lambda h, lstm=lstm: lstm(h)[0])
         else:
-            lstm = keras.layers.LSTM(64, recurrent_activation=lambda z: (0.2 * z + 0.5).clamp(0, 1), return_sequences=True)
+            lstm = keras.layers.LSTM(
+                64, recurrent_activation=lambda z: (0.2 * z + 0.5).clamp(0, 1), return_sequences=True
+            )
             lstm.build(x.shape)
             lstm.set_weights([record[name].numpy().T for name in names])
             leaves |= {name: weight.value for name, weight in zip(names, lstm.weights, strict=True)}
