@@ -24,8 +24,6 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 TOLERANCE = 1e-4  # the length of the difference, over that of the tensor
-# In float32, rounding turns a few of I3D's ReLUs and pools the other way, and each of those changes gradients.
-I3D_GRADIENT_TOLERANCE = 2e-2
 SIDE = 56  # of the converted models, whose frames are then cropped from a short side of 64, or of 60 for Schorr's
 LABELS = torch.tensor([3, 1])
 
@@ -56,9 +54,9 @@ class Checker:
             self.compare(f"{what}, each clip alone", record["alone"], record["logits"])
             self.report(f"{what} tells the clips apart", error_of(*record["logits"]) > 10 * TOLERANCE)
 
-    def compare_gradients(self, what: str, record: Mapping[str, Tensor], theirs: Any, bound: float = TOLERANCE) -> None:
+    def compare_gradients(self, what: str, record: Mapping[str, Tensor], theirs: Any) -> None:
         errors = [error_of(record[f"d.{name}"], gradient) for name, gradient in theirs.items()]
-        self.report(f"{what}, {len(errors)} gradients: at most {max(errors):.1e}", all(e <= bound for e in errors))
+        self.report(f"{what}, {len(errors)} gradients: at most {max(errors):.1e}", all(e <= TOLERANCE for e in errors))
 
     def signet(self, *arguments: object) -> Any:
         command = [self.build / "signet", *map(str, arguments), "--json"]
@@ -141,11 +139,25 @@ def check_pytorch_i3d(check: Checker) -> None:
     x = clips_of(19, 65, 54, 2)
     record = check.record(check.model, x=x, labels=LABELS)
     check.compare_logits("pytorch-i3d", record, model(channels_first(x)).mean(2))
-    _, single = torch_gradients(model, x, record["mask0"])
-    loss, double = torch_gradients(model.double(), x.double(), record["mask0"].double())
-    check.compare("pytorch-i3d, loss in training", record["loss"], loss)
-    check.compare_gradients("pytorch-i3d in float64", record, double, I3D_GRADIENT_TOLERANCE)
-    print(f"  PyTorch's own in float32: at most {max(error_of(single[name], double[name]) for name in double):.1e}")
+    model, x, mask = model.double(), x.double(), record["mask0"].double()
+    check.compare("pytorch-i3d, loss in training", record["loss"], torch_gradients(model, x, mask)[0])
+
+    # Rounding turns a few of a million ReLUs and pools the other way, which moves gradients by 1%, in PyTorch's own
+    # float32 too. So each batch norm's result is rounded to ours, and both sides take the same turns.
+    moves = []
+
+    def round_to_ours(name: str, y: Tensor) -> Tensor:
+        ours = channels_first(record[f"y.{name}"])
+        moves.append(error_of(ours, y))
+        return y + (ours - y).detach()
+
+    for name, module in model.named_modules():
+        if name.endswith(".bn"):
+            module.register_forward_hook(lambda _, __, y, name=name: round_to_ours(name, y))
+    check.compare_gradients("pytorch-i3d in float64", record, torch_gradients(model, x, mask)[1])
+    check.report(
+        f"pytorch-i3d, {len(moves)} batch norms in training: at most {max(moves):.1e}", max(moves) <= TOLERANCE
+    )
 
 
 @torch.no_grad()

@@ -4,7 +4,8 @@
 //
 // NETWORK is a model file, `mobilenet-lstm` for that model's part after MobileNet, or `lstm` for two LSTMs with true
 // sigmoids. IN holds `x`. OUT gets `logits`, and `alone`, which is the same from batches of one. If IN holds `labels`
-// too, OUT also gets the weights and a training pass: `loss`, each dropout's mask, and the gradients, as `d.NAME`.
+// too, OUT also gets the weights and a training pass: `loss`, each dropout's mask, each layer's result as `y.NAME`,
+// and the gradients as `d.NAME`.
 
 #include <fmt/core.h>
 
@@ -40,6 +41,12 @@ Tensor logits_of(const Model& model, Layers& layers, const Tensor& x) {
 void add_training_pass(Model& model, const Tensor& x, const Tensor& labels, std::map<std::string, Tensor>& record) {
   Layers layers(model.parameters(), Mode::kTraining);
   const Tensor loss = record["loss"] = mean(cross_entropy(logits_of(model, layers, x), labels));
+  // A Program of their own leaves the pass with the gradients free to fuse these away, as training does.
+  Program forward = compile({}, layers.outputs());
+  forward.run();
+  for (int i = 0; const LayerSummary& layer : layers.summary()) {
+    record["y." + layer.name] = Tensor(layer.output, forward.output(i++));
+  }
   std::vector<std::string> names{"x"};
   std::vector<Tensor> tensors{x};
   for (const auto& [name, weight] : model.parameters().named()) {

@@ -59,5 +59,22 @@ TEST_P(Descriptions, AccountForEveryLaunchAndBufferOfATrainingPass) {
   }
 }
 
+TEST_P(Descriptions, FollowSiblingsThatAreMerged) {
+  Parameters parameters(fast());
+  Layers layers(parameters, Mode::kInference);
+  const Tensor x = Tensor::input({1, 4, 4, 8});
+  const Tensor left = relu(layers.conv("left", x, 8, 1)), narrow = relu(layers.conv("narrow", x, 8, 1));
+  const Tensor both =
+      layers.named("both", concatenate({left, layers.conv("right", narrow, 8, 3, {.padding = kSame})}, 3));
+  const ProgramDescription description = compile({x}, {layers.conv("last", both, 8, 3)}).describe();
+  std::vector<std::vector<std::string>> layers_of_products;
+  for (const auto& instruction : description.instructions) {
+    if (instruction.name == "conv") layers_of_products.push_back(instruction.layers);
+  }
+  EXPECT_THAT(layers_of_products,
+              ElementsAre(ElementsAre("left", "narrow"), ElementsAre("right"), ElementsAre("last")));
+  EXPECT_EQ(description.instructions.back().inputs.size(), 2);
+}
+
 }  // namespace
 }  // namespace signet::testing
