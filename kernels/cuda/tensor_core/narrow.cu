@@ -112,23 +112,26 @@ class StripSums {
   __device__ __forceinline__ void store(const Layer& layer, int which, Quad quad, LaneChannels channels,
                                         const Floats& bias) const {
     const Pictures& result = layer.pictures;
-    int rows[4];
-    typename LaneChannels::Pairs fetched[4];
 #pragma unroll
-    for (int pixel = 0; pixel < 4; ++pixel) {
-      const int h = result.top + 2 * quad.row + pixel / 2;
-      const int w = result.left + 2 * quad.column + pixel % 2;
-      rows[pixel] = result.contains(h, w) ? result.row(quad.image, h, w) : -1;
-      fetched[pixel] = channels.fetch_ahead(layer.epilogue, rows[pixel]);
-    }
+    for (int line = 0; line < 2; ++line) {
+      const int h = result.top + 2 * quad.row + line;
+      int rows[2];
+      typename LaneChannels::Pairs fetched[2];
 #pragma unroll
-    for (int pixel = 0; pixel < 4; ++pixel) {
-      if (rows[pixel] < 0) continue;
-      Floats values;
+      for (int pixel = 0; pixel < 2; ++pixel) {
+        const int w = result.left + 2 * quad.column + pixel;
+        rows[pixel] = result.contains(h, w) ? result.row(quad.image, h, w) : -1;
+        fetched[pixel] = channels.fetch_ahead(layer.epilogue, rows[pixel]);
+      }
 #pragma unroll
-      for (int i = 0; i < kChannels; ++i) values.at[i] = sum(which, pixel, i);
-      channels.finish(values, layer.epilogue, rows[pixel], bias, fetched[pixel]);
-      channels.store(layer.result, rows[pixel], values);
+      for (int pixel = 0; pixel < 2; ++pixel) {
+        if (rows[pixel] < 0) continue;
+        Floats values;
+#pragma unroll
+        for (int i = 0; i < kChannels; ++i) values.at[i] = sum(which, 2 * line + pixel, i);
+        channels.finish(values, layer.epilogue, rows[pixel], bias, fetched[pixel]);
+        channels.store(layer.result, rows[pixel], values);
+      }
     }
   }
 
