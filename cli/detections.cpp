@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "cli/verbs.hpp"
-#include "tasks/detect.hpp"
 
 namespace signet::cli {
 namespace {
@@ -29,6 +28,42 @@ void print_found(const std::string& input, const tasks::FileDetection& result, c
   }
 }
 
+// The first point at or past each of so many even steps of recall.
+std::vector<tasks::CurvePoint> thinned(const std::vector<tasks::CurvePoint>& curve, int steps) {
+  const auto step_of = [&](const tasks::CurvePoint& point) { return static_cast<int>(point.recall * steps + 1e-9); };
+  std::vector<tasks::CurvePoint> kept;
+  for (const tasks::CurvePoint& point : curve) {
+    if (step_of(point) > (kept.empty() ? 0 : step_of(kept.back())) || &point == &curve.back()) kept.push_back(point);
+  }
+  return kept;
+}
+
+const char* part_name(io::Part part) { return part == io::Part::kUnassigned ? "all" : io::name_of(part).data(); }
+
+Json to_json(const tasks::DetectorEvaluation& evaluation, const Model& model) {
+  Json json{{"ap50", evaluation.overall.ap50()},
+            {"photos", evaluation.overall.photos()},
+            {"part", part_name(evaluation.part)},
+            {"trained_on_photos", evaluation.trained_on_photos},
+            {"device", model.parameters().device().name()},
+            {"classes", Json::array()},
+            {"signers", Json::array()}};
+  for (const auto& [label, score] : evaluation.overall.by_class()) {
+    Json curve = Json::array();
+    for (const auto& [confidence, recall, precision] : thinned(score.curve, 100)) {
+      curve.push_back({{"confidence", confidence}, {"recall", recall}, {"precision", precision}});
+    }
+    json["classes"].push_back({{"name", model.classes()[label]},
+                               {"objects", score.objects},
+                               {"ap50", score.average_precision},
+                               {"curve", curve}});
+  }
+  for (const auto& [signer, score] : evaluation.by_signer) {
+    json["signers"].push_back({{"name", signer}, {"photos", score.photos()}, {"ap50", score.ap50()}});
+  }
+  return json;
+}
+
 }  // namespace
 
 bool print_boxes(Model& model, std::span<const std::filesystem::path> files, const Suppression& rule, bool json) {
@@ -38,6 +73,27 @@ bool print_boxes(Model& model, std::span<const std::filesystem::path> files, con
     all_read = all_read && result.problem.empty();
   });
   return all_read;
+}
+
+void print_evaluation(const tasks::DetectorEvaluation& evaluation, const Model& model, bool json) {
+  if (json) return print_json(to_json(evaluation, model));
+  fmt::print("AP {:.4f} at an IoU of 0.5, on {} photos ({})\n", evaluation.overall.ap50(), evaluation.overall.photos(),
+             part_name(evaluation.part));
+  if (evaluation.trained_on_photos > 0)
+    fmt::print("The model was trained on {} of these.\n", evaluation.trained_on_photos);
+  const std::map<int, tasks::ClassScore> classes = evaluation.overall.by_class();
+  fmt::print("\n      AP  objects  class\n");
+  for (const auto& [label, score] : classes) {
+    fmt::print("{:8.4f} {:8}  {}\n", score.average_precision, score.objects, model.classes()[label]);
+  }
+  if (!evaluation.by_signer.empty()) fmt::print("\n      AP   photos  signer\n");
+  for (const auto& [name, score] : evaluation.by_signer)
+    fmt::print("{:8.4f} {:8}  {}\n", score.ap50(), score.photos(), name);
+  if (classes.size() > 1) return;
+  fmt::print("\n  recall  precision  from a confidence of\n");
+  for (const auto& [confidence, recall, precision] : thinned(classes.begin()->second.curve, 10)) {
+    fmt::print("{:8.3f} {:10.3f}  {:.3f}\n", recall, precision, confidence);
+  }
 }
 
 }  // namespace signet::cli

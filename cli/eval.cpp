@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "cli/console.hpp"
+#include "cli/detections.hpp"
 #include "cli/streams.hpp"
 #include "cli/verbs.hpp"
 #include "tasks/evaluate.hpp"
@@ -114,6 +115,12 @@ void run(EvalFlags& flags) {
   const Model& model = models.front();
   Console console(model.input().clip ? "clips" : "photos");
   const auto part = flags.part.empty() ? std::nullopt : std::optional(io::part_named(flags.part));
+  if (model.architecture().is_detector()) {
+    if (models.size() > 1) throw std::invalid_argument("a detector is scored alone");
+    const tasks::EarlierRun earlier(flags.model_file);
+    return print_evaluation(tasks::evaluate_detector(models.front(), flags.data, part, console, earlier), model,
+                            flags.compute.json);
+  }
   const Json json = to_json(tasks::evaluate(models, flags.data, part, console, tasks::EarlierRun(flags.model_file)),
                             model, flags.data);
   flags.compute.json ? print_json(json) : print_report(json, model.input().noun());

@@ -12,6 +12,7 @@
 #include "cli/verbs.hpp"
 #include "io/names.hpp"
 #include "tasks/world.hpp"
+#include "weights/darknet_cfg.hpp"
 
 namespace signet::cli {
 namespace {
@@ -20,6 +21,7 @@ struct TrainFlags {
   std::string model, out, split;
   std::optional<std::string> weights;
   NetworkFlags network;
+  std::optional<bool> letterbox;
   std::optional<std::size_t> photo_mebibytes;
   tasks::TrainingJob job;
   // The recipe's defaults come with the model, which is known only once all flags are read.
@@ -108,6 +110,18 @@ class RecipeFlags {
         ->group(kGroup);
   }
 
+  void add_loss_weights(const char* name, const char* help) {
+    const auto change = [&changes = changes_](const std::vector<float>& parts) {
+      const LossWeights weights{parts.at(0), parts.at(1), parts.at(2), parts.at(3)};
+      changes.emplace_back([weights](TrainingRecipe& recipe) { recipe.loss_weights = weights; });
+    };
+    verb_.add_option_function<std::vector<float>>(name, change, help)
+        ->delimiter(',')
+        ->expected(4)
+        ->allow_extra_args(false)
+        ->group(kGroup);
+  }
+
   template <class Enum>
   void add_choice(const char* name, Enum TrainingRecipe::* field, std::span<const char* const> names,
                   const char* help) {
@@ -127,9 +141,10 @@ class RecipeFlags {
 
 void run(TrainFlags& flags) {
   tasks::TrainingJob& job = flags.job;
-  job.architecture = architecture_named(flags.model);
+  job.architecture = weights::find_architecture(flags.model);
   if (flags.weights) job.start_from(*flags.weights);
   flags.network.apply_to(job.architecture);
+  if (flags.letterbox) job.architecture.input.letterbox = *flags.letterbox;
   for (const auto& change : flags.changes) change(job.architecture.training);
   if (!flags.split.empty()) job.split = flags.split == "random" ? io::SplitRule::kRandom : io::SplitRule::kSigner;
   if (flags.photo_mebibytes) job.photo_memory = *flags.photo_mebibytes << 20;
@@ -181,7 +196,7 @@ void print(const tasks::TrainingResult& result) {
 void add_train(CLI::App& program) {
   const auto flags = std::make_shared<TrainFlags>();
   CLI::App& verb = *program.add_subcommand("train", "Train a model on labelled photos, and write a run folder");
-  verb.add_option("MODEL", flags->model, "The network, such as asl-cnn")->required();
+  verb.add_option("MODEL", flags->model, "The network, such as asl-cnn, or a Darknet .cfg")->required();
   add_data_flags(verb, flags->job.data);
   verb.add_flag("--balance", flags->job.balance, "Thin every class to the size of the smallest");
   verb.add_option("--split", flags->split, "By default the data's own, or by signer where signers are known, or random")
@@ -198,6 +213,7 @@ void add_train(CLI::App& program) {
       ->transform(decimal)
       ->capture_default_str();
   flags->network.add_to(verb);
+  verb.add_option("--letterbox", flags->letterbox, "Keep the shape of photos between grey bars: on or off");
   verb.add_option_function<std::string>(
           "--weights", [flags](const std::string& path) { flags->weights = path; },
           "Start from this model file, under a new head")
@@ -228,6 +244,10 @@ void add_train(CLI::App& program) {
   recipe.add("--brightness", &Augmentation::brightness, "Brighten or darken by up to this fraction");
   recipe.add("--colour", &Augmentation::colour, "Change each of red, green and blue by up to this fraction");
   recipe.add("--noise", &Augmentation::noise, "Gaussian noise, in levels of 255");
+  recipe.add("--fit-anchors", &TrainingRecipe::fit_anchors,
+             "Fit a detector's new heads' anchors to the data: on or off");
+  recipe.add_loss_weights("--loss-weights",
+                          "Of a detector's loss: class, box, object and no object, such as 2,1,0.5,0.5");
   verb.callback([flags] { run(*flags); });
 }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "io/file.hpp"
 #include "io/load_each.hpp"
+#include "io/photo_header.hpp"
 
 namespace signet::io {
 
@@ -35,9 +37,19 @@ std::vector<Problem> load_framed(std::span<const std::filesystem::path> paths, c
                                  std::span<std::uint8_t> out, std::span<FrameSize> sizes) {
   return load_each(paths.size(), out, [&](std::size_t index, std::span<std::uint8_t> place) {
     const Photo photo = read_photo(paths[index]);
-    if (!sizes.empty()) sizes[index] = {photo.width, photo.height};
-    if (!place.empty()) framing.fill(photo, place);
+    sizes[index] = {photo.width, photo.height};
+    framing.fill(photo, place);
   });
+}
+
+FrameSize photo_size(const std::filesystem::path& path) {
+  const PhotoHeader header = read_photo_header(read_file(path, kMaxPhotoFileBytes));
+  if (header.width < 1 || header.height < 1 || header.width > kMaxPhotoPixels / header.height) {
+    const Photo photo = read_photo(path);
+    return {photo.width, photo.height};
+  }
+  const FrameSize stored{static_cast<int>(header.width), static_cast<int>(header.height)};
+  return header.orientation >= 5 ? FrameSize{stored.height, stored.width} : stored;
 }
 
 }  // namespace signet::io

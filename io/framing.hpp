@@ -19,8 +19,11 @@ struct Framing {
   void fill(const Photo& photo, std::span<std::uint8_t> out) const;
 };
 
-// As load_photos(). If there are `sizes`, each is set to that of its photo.
+// As load_photos(). Each of `sizes` is set to that of its photo.
 std::vector<Problem> load_framed(std::span<const std::filesystem::path> paths, const Framing& framing,
-                                 std::span<std::uint8_t> out, std::span<FrameSize> sizes = {});
+                                 std::span<std::uint8_t> out, std::span<FrameSize> sizes);
+
+// Of the upright photo, without decoding it where its header tells. Throws FileError.
+FrameSize photo_size(const std::filesystem::path& path);
 
 }  // namespace signet::io

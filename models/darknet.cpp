@@ -165,7 +165,7 @@ Architecture darknet() {
                        .batch = 16,
                        .schedule = RateSchedule::kOneCycle,
                        .augmentation = kAugmentation},
-          .fine_tuning = {.phases = {{.epochs = 10, .rate = 2e-4F}},
+          .fine_tuning = {.phases = {{.epochs = 10, .rate = 1e-4F}},
                           .batch = 16,
                           .schedule = RateSchedule::kOneCycle,
                           .augmentation = kAugmentation},

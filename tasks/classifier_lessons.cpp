@@ -27,7 +27,7 @@ void note_small_batch(const TrainingJob& job, const Model& model, Observer& obse
 class ClassifierLessons final : public Lessons {
  public:
   ClassifierLessons(const TrainingJob& job, const Device& device, Observer& observer)
-      : data_(prepare_data(job, device, observer)),
+      : data_(prepare_data(job, index_chosen(job.data, medium_of(job.architecture.input)), device, observer)),
         syllabus_{.set = data_.set, .split = data_.split, .train = data_.train, .val = data_.val},
         model_(job.architecture, data_.set.classes, data_.input, device, job.seed),
         predictor_(model_, data_.store.samples()) {
@@ -35,10 +35,6 @@ class ClassifierLessons final : public Lessons {
       syllabus_.answers.push_back(to_string(data_.set.classes[sample.label], sample.span));
     if (job.weights) syllabus_.new_layers = job.weights->load_body(model_);
     note_small_batch(job, model_, observer);
-    if (!data_.store.holds_all()) {
-      observer.note(
-          fmt::format("The {}s exceed their share of memory, so each epoch reads them again", data_.input.noun()));
-    }
   }
 
   const Syllabus& syllabus() const override { return syllabus_; }

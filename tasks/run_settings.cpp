@@ -31,6 +31,8 @@ Json settings_of(const TrainingJob& job, const Syllabus& syllabus, const Model& 
   const weights::Metadata description = weights::describe(model);
   const TrainingRecipe& recipe = job.architecture.training;
   const Augmentation& augmentation = recipe.augmentation;
+  const auto [classes, box, object, no_object] = recipe.loss_weights;
+  const std::array loss_weights{shortest(classes), shortest(box), shortest(object), shortest(no_object)};
   Json phases;
   for (const auto& [epochs, rate, freeze] : recipe.phases)
     phases.push_back({{"epochs", epochs}, {"rate", shortest(rate)}, {"freeze", freeze}});
@@ -64,6 +66,7 @@ Json settings_of(const TrainingJob& job, const Syllabus& syllabus, const Model& 
           {"brightness", shortest(augmentation.brightness)},
           {"colour", shortest(augmentation.colour)},
           {"noise", shortest(augmentation.noise)},
+          {"loss_weights", job.architecture.is_detector() ? Json(loss_weights) : Json()},
           {"notes", syllabus.set.notes}};
 }
 

@@ -1,5 +1,6 @@
 #include "tasks/sample_reader.hpp"
 
+#include "io/framing.hpp"
 #include "io/load_each.hpp"
 #include "tasks/clip_reader.hpp"
 
@@ -34,6 +35,7 @@ std::unique_ptr<SampleReader> reader_for(Model& model, const io::CacheSettings& 
 }
 
 void resize_for(const InputRecipe& input, const io::Photo& photo, std::span<std::uint8_t> out) {
+  if (input.letterbox) return io::Framing{{input.width, input.height}, true}.fill(photo, out);
   io::resize(photo, input.width, input.height, out, input.short_side());
 }
 

@@ -7,6 +7,7 @@
 
 #include "io/file.hpp"
 #include "tasks/classifier_lessons.hpp"
+#include "tasks/detector_lessons.hpp"
 #include "tasks/shares.hpp"
 #include "tasks/trainer.hpp"
 
@@ -37,6 +38,8 @@ void check_recipe(const TrainingRecipe& recipe) {
   require("change of brightness", recipe.augmentation.brightness, 0, 1);
   require("change of colour", recipe.augmentation.colour, 0, 1);
   require("noise", recipe.augmentation.noise, 0, 256);
+  const auto [classes, box, object, no_object] = recipe.loss_weights;
+  for (const float weight : {classes, box, object, no_object}) require("weight of a part of the loss", weight, 0, 1e6);
 }
 
 void check_job(const TrainingJob& job) {
@@ -65,7 +68,7 @@ TrainingJob with_own_batch(TrainingJob job) {
 }
 
 std::unique_ptr<Lessons> lessons_for(const TrainingJob& job, const Device& device, Observer& observer) {
-  return classifier_lessons(job, device, observer);
+  return (job.architecture.is_detector() ? detector_lessons : classifier_lessons)(job, device, observer);
 }
 
 void introduce(const TrainingJob& job, const Syllabus& syllabus, Observer& observer) {

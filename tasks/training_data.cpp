@@ -36,7 +36,7 @@ std::string balance_and_split(io::DataSet& set, const TrainingJob& job) {
     if (sample.part == Part::kUnassigned) sample.part = earlier.part_of(sample);
   }
   std::string how = io::split(set, {job.split, job.val_signers, job.seed});
-  if (set.classes.size() < 2) {
+  if (set.classes.size() < 2 && !job.architecture.is_detector()) {
     throw std::runtime_error("training needs at least two classes, and the data has only " + io::some_of(set.classes));
   }
   const auto learned = std::ranges::count_if(set.samples, [&](const io::Sample& sample) {
@@ -67,9 +67,8 @@ double median_seconds(const SampleStore& store, const std::vector<int>& files) {
 
 }  // namespace
 
-TrainingData prepare_data(const TrainingJob& job, const Device& device, Observer& observer) {
+TrainingData prepare_data(const TrainingJob& job, io::DataSet set, const Device& device, Observer& observer) {
   std::unique_ptr<SampleReader> reader = open_reader(job, device, observer);
-  io::DataSet set = index_chosen(job.data, medium_of(job.architecture.input));
   std::unordered_map<std::string, int> position;
   for (int i = 0; i < std::ssize(set.samples); ++i) position[to_string(set.samples[i].path, set.samples[i].span)] = i;
   std::vector<std::int32_t> labels(set.samples.size());
@@ -89,6 +88,10 @@ TrainingData prepare_data(const TrainingJob& job, const Device& device, Observer
     throw;
   }
   tell_notes();
+  if (!store.holds_all()) {
+    observer.note(fmt::format("The {}s exceed their share of memory, so each epoch reads them again",
+                              job.architecture.input.noun()));
+  }
 
   TrainingData data{std::move(set),    std::move(store),      std::move(split), {}, {},
                     std::move(labels), job.architecture.input};

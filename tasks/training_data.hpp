@@ -19,6 +19,7 @@ struct TrainingData {
   InputRecipe input;  // the job's, with the usual length of the clips that are trained on
 };
 
-TrainingData prepare_data(const TrainingJob& job, const Device& device, Observer& observer);
+// The store has the samples in the order of `set`.
+TrainingData prepare_data(const TrainingJob& job, io::DataSet set, const Device& device, Observer& observer);
 
 }  // namespace signet::tasks

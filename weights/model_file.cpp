@@ -111,6 +111,12 @@ Model ModelFile::load(const Device& device) const {
 }
 
 Architecture ModelFile::architecture_for(const Architecture& wanted) const {
+  // A .cfg is followed, as Darknet follows it, and takes the weights of the layers that have the same numbers.
+  if (wanted.name == darknet().name && wanted.is_detector() && architecture().is_detector()) {
+    Architecture described = wanted;
+    described.input.colours = architecture().input.colours;
+    return described;
+  }
   if (wanted.name == architecture().name) return architecture();
   if (wanted.frame_network != architecture().name) {
     const std::string_view needed = wanted.frame_network.empty() ? wanted.name : wanted.frame_network;

@@ -29,7 +29,7 @@ Tensor in_colours(Tensor x, const Colours& colours) {
 Tensor in_bounds(const Tensor& flow, const ClipRecipe& clip) { return minimum(maximum(flow / clip.flow_bound, -1), 1); }
 
 // The file's input is [batch, channels, (frames,) height, width].
-Network classifier(const Model& model, int batch) {
+Network network_of(const Model& model, int batch) {
   const InputRecipe& recipe = model.input();
   Shape shape = recipe.batch_shape(batch);
   std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
@@ -37,10 +37,16 @@ Network classifier(const Model& model, int batch) {
   const Tensor x = transpose(input, recipe.clip ? std::vector{0, 2, 3, 4, 1} : std::vector{0, 2, 3, 1});
   Parameters parameters = model.parameters();  // shares the weights
   Layers layers(parameters, Mode::kInference);
-  const Tensor features =
-      model.features(layers, recipe.is_flow() ? in_bounds(x, *recipe.clip) : in_colours(x, recipe.colours));
+  const Tensor prepared = recipe.is_flow() ? in_bounds(x, *recipe.clip) : in_colours(x, recipe.colours);
   Network network{.inputs = {{recipe.is_flow() ? "flow_in_pixels" : "rgb_0_to_255", input}},
                   .parameters = parameters.named()};
+  if (model.architecture().is_detector()) {
+    for (const YoloHead& head : model.yolo_heads(layers, prepared)) {
+      network.outputs.push_back({"head" + std::to_string(network.outputs.size()), transpose(head.raw, {0, 3, 1, 2})});
+    }
+    return network;
+  }
+  const Tensor features = model.features(layers, prepared);
   if (!model.classes().empty()) {
     const Tensor logits = model.head(layers, features);
     network.outputs = {{"logits", logits}, {"probabilities", softmax(logits)}};
@@ -49,14 +55,28 @@ Network classifier(const Model& model, int batch) {
   return network;
 }
 
+// What it takes to decode each head.
+nlohmann::json heads_of(const Darknet& network) {
+  nlohmann::json heads;
+  for (const DarknetLayer& layer : network.layers) {
+    if (layer.section != Section::kYolo) continue;
+    nlohmann::json anchors;
+    for (const int anchor : layer.mask) anchors.push_back({layer.anchors[anchor].width, layer.anchors[anchor].height});
+    heads.push_back({{"anchors", anchors}, {"scale_x_y", layer.reach}});
+  }
+  return heads;
+}
+
 // The recipe keeps only what is left for the user to do, so that nobody scales twice.
 Metadata metadata_of(const Model& model) {
   const Metadata described = describe(model);
   nlohmann::json recipe = nlohmann::json::parse(described.at("input"));
   for (const char* in_the_graph : {"channels", "scale", "offset"}) recipe.erase(in_the_graph);
   if (model.input().crop) recipe["short_side"] = model.input().short_side();
-  return {
+  Metadata metadata{
       {"architecture", described.at("architecture")}, {"classes", described.at("classes")}, {"input", recipe.dump()}};
+  if (model.architecture().is_detector()) metadata["heads"] = heads_of(model.architecture().settings.darknet).dump();
+  return metadata;
 }
 
 }  // namespace
@@ -66,7 +86,7 @@ void export_onnx(const std::filesystem::path& path, const Model& model) {
     throw std::runtime_error(std::string(model.architecture().name) +
                              " cannot be exported, as its LSTM has no translation to ONNX");
   }
-  export_onnx(path, [&](int batch) { return classifier(model, batch); }, metadata_of(model));
+  export_onnx(path, [&](int batch) { return network_of(model, batch); }, metadata_of(model));
 }
 
 void export_onnx(const std::filesystem::path& path, const NetworkBuilder& build,

@@ -1,0 +1,92 @@
+#include "tasks/evaluate_detector.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "io/names.hpp"
+#include "io/selection.hpp"
+#include "tasks/sample_store.hpp"
+
+namespace signet::tasks {
+namespace {
+
+void keep_box_classes(io::BoxSet& set, const std::string& choice) {
+  io::DataSet one_of_each{.classes = set.classes};
+  for (const int label : in_order(set.classes.size())) one_of_each.samples.push_back({.label = label});
+  io::keep_classes(one_of_each, choice);
+  const std::vector<int> kept = io::match_names(set.classes, one_of_each.classes);
+  // Numbers stand for positions, so those that are left keep theirs.
+  if (!io::are_only_numbers(set.classes)) return set.relabel(kept, one_of_each.classes);
+  std::vector<int> labels = in_order(kept.size());
+  for (int& label : labels) label = kept[label] < 0 ? -1 : label;
+  set.relabel(labels, set.classes);
+}
+
+void take_model_classes(io::BoxSet& set, const Model& model, Observer& observer) {
+  const std::vector<int> labels = match_box_classes(set.classes, model.classes());
+  std::vector<std::string> unknown;
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    if (labels[i] < 0) unknown.push_back(set.classes[i]);
+  }
+  if (!unknown.empty()) observer.note("Left out as classes that the model lacks: " + io::some_of(unknown));
+  set.relabel(labels, model.classes());
+}
+
+io::Part last_held_out_part(const io::DataSet& photos) {
+  const io::Part last = std::ranges::max(photos.samples, {}, &io::Sample::part).part;
+  return last > io::Part::kTrain ? last : io::Part::kUnassigned;
+}
+
+}  // namespace
+
+io::BoxSet index_chosen_boxes(const DataChoice& choice) {
+  io::BoxSet set = io::index_boxes(choice.sources);
+  if (!choice.classes.empty()) keep_box_classes(set, choice.classes);
+  if (!choice.signer_pattern.empty()) io::find_signers(set.photos, choice.signer_pattern);
+  return set;
+}
+
+std::vector<int> match_box_classes(const std::vector<std::string>& of_set, const std::vector<std::string>& of_model) {
+  if (!io::are_only_numbers(of_set) && !io::are_only_numbers(of_model)) return io::match_names(of_set, of_model);
+  std::vector<int> labels = in_order(of_set.size());
+  std::ranges::replace_if(labels, [&](int label) { return label >= std::ssize(of_model); }, -1);
+  return labels;
+}
+
+DetectorEvaluation evaluate_detector(Model& model, const DataChoice& choice, std::optional<io::Part> part,
+                                     Observer& observer, const EarlierRun& earlier) {
+  io::BoxSet set = index_chosen_boxes(choice);
+  for (const std::string& note : set.photos.notes) observer.note(note);
+  take_model_classes(set, model, observer);
+  std::vector<io::Sample>& photos = set.photos.samples;
+  for (io::Sample& photo : photos) {
+    if (photo.part == io::Part::kUnassigned) photo.part = earlier.part_of(photo);
+  }
+  DetectorEvaluation evaluation{.part = part.value_or(last_held_out_part(set.photos))};
+  if (evaluation.part != io::Part::kUnassigned) {
+    std::erase_if(photos, [&](const io::Sample& photo) { return photo.part != evaluation.part; });
+    if (photos.empty()) throw std::invalid_argument(fmt::format("the data has no {} part", io::name_of(*part)));
+  }
+
+  std::vector<std::filesystem::path> files(photos.size());
+  std::ranges::transform(photos, files.begin(), &io::Sample::path);
+  std::vector<io::Problem> problems;
+  observer.progress("scoring", 0, std::ssize(files));
+  detect_files(model, files, kForScoring, [&](const FileDetection& result) {
+    const io::Sample& photo = photos[result.file];
+    observer.progress("scoring", static_cast<Index>(result.file) + 1, std::ssize(files));
+    if (!result.problem.empty()) return problems.push_back({result.file, result.problem});
+    evaluation.overall.add(result.boxes, set.scene_of(photo));
+    if (!photo.signer.empty()) evaluation.by_signer[photo.signer].add(result.boxes, set.scene_of(photo));
+    evaluation.trained_on_photos += earlier.part_of(photo) == io::Part::kTrain ? 1 : 0;
+  });
+  if (!problems.empty() && !choice.skip_bad) throw UnreadableSamples(problems, "photo");
+  for (const io::Problem& problem : problems) observer.note("Skipped " + problem.message);
+  if (evaluation.overall.by_class().empty()) {
+    throw std::runtime_error("the photos have no boxes of the model's classes: " + io::some_of(model.classes()));
+  }
+  return evaluation;
+}
+
+}  // namespace signet::tasks

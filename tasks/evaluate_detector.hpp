@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "tasks/average_precision.hpp"
+#include "tasks/data_choice.hpp"
+#include "tasks/earlier_run.hpp"
+#include "tasks/observer.hpp"
+
+namespace signet::tasks {
+
+io::BoxSet index_chosen_boxes(const DataChoice& choice);
+
+// For each of a set's classes, its position among a model's, or -1. They go by name, or by position where either has
+// only numbers.
+std::vector<int> match_box_classes(const std::vector<std::string>& of_set, const std::vector<std::string>& of_model);
+
+struct DetectorEvaluation {
+  io::Part part = io::Part::kUnassigned;  // which stands for all
+  DetectionScore overall;
+  std::map<std::string, DetectionScore> by_signer;
+  int trained_on_photos = 0;
+};
+
+// Without a `part`, it scores the test part, or else the val part, or else all.
+DetectorEvaluation evaluate_detector(Model& model, const DataChoice& choice, std::optional<io::Part> part,
+                                     Observer& observer, const EarlierRun& earlier = {});
+
+}  // namespace signet::tasks
