@@ -8,11 +8,12 @@
 #include "kernels/convolution.hpp"
 #include "kernels/items.hpp"
 #include "kernels/optical_flow.hpp"
+#include "kernels/separable.hpp"
 
 namespace signet::kernels {
 
 // Everything that a device can be asked to do.
 using Call = std::variant<ItemCall, ColumnCall, BoxCall, Reduce, ConvForward, ConvDataGradient, ConvWeightGradient,
-                          OpticalFlow, AllReduce>;
+                          SeparableForward, OpticalFlow, AllReduce>;
 
 }  // namespace signet::kernels

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -29,6 +30,11 @@ struct Draft {
     const bool open = draft && draft->op.has_epilogue() && !draft->op.pooled &&
                       draft->op.activation == kernels::kIdentity && draft->inputs[Convolution::kGate] == kAbsent;
     return open ? draft : std::nullopt;
+  }
+
+  bool has_only_bias_and_activation() const {
+    const auto absent = [](ValueId input) { return input == kAbsent; };
+    return outputs.size() == 1 && std::all_of(inputs.begin() + Convolution::kBias + 1, inputs.end(), absent);
   }
 
   void put(Rewriter& graph, int new_place) const {

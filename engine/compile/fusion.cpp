@@ -25,6 +25,7 @@ constexpr std::array kRules{
     merge_siblings,                     //
     merge_weight_gradients,             //
     measure_in_convolution,             //
+    fuse_separable,                     //
 };
 
 }  // namespace

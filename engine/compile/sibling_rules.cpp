@@ -16,15 +16,13 @@ using ops::Convolution;
 using Siblings = std::vector<Draft>;
 using Values = std::vector<ValueId>;
 
-// A 1x1 convolution of pictures with at most a bias and an activation, whose filters make an aligned slice.
+// A plain 1x1 convolution of pictures, whose filters make an aligned slice.
 std::optional<Draft> pointwise(const Rewriter& graph, int place, ConvPass pass) {
   std::optional<Draft> conv = Draft::at(graph, place);
-  if (!conv || conv->op.pass != pass || conv->op.is_depthwise() || conv->op.pooled) return {};
+  if (!conv || conv->op.pass != pass || conv->op.is_depthwise()) return {};
   const kernels::Window& window = conv->op.shape.window;
-  const auto further = std::span(conv->inputs).subspan(Convolution::kBias + 1);
-  const bool plain = conv->outputs.size() == 1 && std::ranges::count(further, kAbsent) == std::ssize(further);
   const bool suits = window.taps() == 1 && window.input.volume() > 1 && conv->op.shape.out_channels % 8 == 0;
-  return plain && suits ? conv : std::nullopt;
+  return suits && conv->has_only_bias_and_activation() ? conv : std::nullopt;
 }
 
 bool are_alike(const Draft& a, const Draft& b) {

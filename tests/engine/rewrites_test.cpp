@@ -10,6 +10,7 @@ namespace {
 
 using kernels::Dims;
 using ::testing::Each;
+using ::testing::ElementsAre;
 using ::testing::IsNan;
 using Tensors = std::vector<Tensor>;
 
@@ -219,6 +220,32 @@ TEST_P(Blocks, SlicesAndConcatenationsShareMemoryOnlyWhereTheyMay) {
     std::vector<Floats> expected = compute(everything, {Device::open("cpu"), false});
     expected.resize(results.size());
     EXPECT_EQ(compute(results, {fast()}), expected) << seed;
+  }
+}
+
+TEST(Separable, IsOneKernelOnTheCpuForAnyWindow) {
+  struct Block {
+    Shape x, w;
+    ConvOptions options;
+    int filters;
+  };
+  const std::vector<Block> blocks{
+      {{6, 14, 14, 32}, {3, 3, 32}, {.padding = kSame}, 112},
+      {{3, 41, 37, 21}, {3, 3, 21}, {.stride = 2, .padding = kSame}, 5},
+      {{2, 30, 9, 8}, {2, 5, 8}, {.dilation = {3, 2}, .padding = {{4, 9}, {0, 10}}}, 24},
+      {{2, 9, 10, 17, 3}, {3, 1, 3, 3}, {.stride = {2, 1, 1}, .padding = kSame}, 3},
+  };
+  for (const Block& block : blocks) {
+    Operands make;
+    const int channels = block.x.back();
+    const Tensor product = depthwise_conv(make(block.x, 3), make(block.w, 2), block.options);
+    Shape pointwise(block.x.size(), 1);
+    pointwise.front() = block.filters;
+    pointwise.back() = channels;
+    const Tensor mixed = conv(relu6(product + make({channels}, 2)), make(pointwise, 2));
+    const Tensor y = relu(mixed + make({block.filters}, 2));
+    EXPECT_THAT(compile({}, {y}).kernels(), ElementsAre("separable_pack", "separable_forward"));
+    EXPECT_EQ(compute({y}, {.separate_buffers = true}), compute({y}, {.fuse = false}));
   }
 }
 

@@ -131,12 +131,17 @@ class ProductTasks {
           // Sums that no later slab adds to can all use the same few cache lines.
           float* place = sums_[thread] + (slabs > 1 ? static_cast<Index>(first) * panel.pitch : 0);
           const Panel sums{place, std::min(kStoredPixels, pixels - first), panel.count, panel.pitch};
+          const Destination to{product_.epilogue, product_.result, pixels_[thread] + first, panel.first};
+          if (slabs == 1 && !product_.pooling) {
+            simd_.multiply_and_store(patches, weights_of(panel), sums, to, ahead);
+            continue;
+          }
           simd_.multiply(patches, weights_of(panel), sums, slab > 0, ahead);
           if (slab + 1 < slabs) continue;
           if (product_.pooling) {
             simd_.store_pooled(sums, *product_.pooling, lines.first * lines_.cells.w + first / 4, panel.first);
           } else {
-            simd_.store_pixels(sums, product_.epilogue, product_.result, pixels_[thread] + first, panel.first);
+            simd_.store_pixels(sums, to);
           }
         }
       }

@@ -69,7 +69,7 @@ class DataGradientTasks {
           std::iota(pixels, pixels + window_.input.w,
                     (static_cast<Index>(picture) * window_.input.h + h) * window_.input.w);
           const Panel sums{lines[i] + window_.pad_before.w * kLanes, window_.input.w, channels, kLanes};
-          simd_.store_pixels(sums, call_.epilogue, call_.dx, pixels, channel);
+          simd_.store_pixels(sums, {call_.epilogue, call_.dx, pixels, channel});
         }
         std::fill_n(lines[i], line_floats_, 0);
         std::swap(lines[i], lines[i + 2]);

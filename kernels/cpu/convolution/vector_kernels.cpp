@@ -12,33 +12,42 @@ namespace {
 // A tile's sums fill three quarters of the registers: 32 on AVX-512 and ARM, and otherwise 16.
 constexpr int kTileRows = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? kMostTileRows : kMostTileRows / 2;
 
+template <int kVectors>
+using Tile = Vector[kTileRows][kVectors];
+
 // The one multiplication behind all three passes. Each step adds an outer product to sums that stay in registers:
 // a few vectors from one row of b, times one float from each row of a.
+template <int kVectors>
+HWY_INLINE void add_products(const Gathered& a, int first_row, const Panel& b, Tile<kVectors>& tile) {
+  const float* rows[kTileRows];
+#pragma GCC unroll 8
+  for (int i = 0; i < kTileRows; ++i) rows[i] = a.data + a.rows[first_row + i];
+  for (Index k = 0; k < b.rows; ++k) {
+    const Index column = a.columns[k];
+    Vector b_row[kVectors];
+    for (int v = 0; v < kVectors; ++v) b_row[v] = hn::Load(kFloats, b.data + (k * kVectors + v) * kLanes);
+#pragma GCC unroll 8
+    for (int i = 0; i < kTileRows; ++i) {
+      const Vector factor = hn::Set(kFloats, rows[i][column]);
+      for (int v = 0; v < kVectors; ++v) tile[i][v] = hn::MulAdd(factor, b_row[v], tile[i][v]);
+    }
+  }
+}
+
 template <int kVectors>
 void multiply_tiles(const Gathered& a, const Panel& b, const Panel& sums, bool accumulate, Lookaheads& ahead) {
   constexpr int kPitch = kVectors * kLanes;
   for (int first = 0; first < sums.rows; first += kTileRows) {
     for (Lookahead& stream : ahead) stream.fetch_share();
     float* stored = sums.row(first);
-    const float* rows[kTileRows];
-    Vector tile[kTileRows][kVectors];
+    Tile<kVectors> tile;
 #pragma GCC unroll 8
     for (int i = 0; i < kTileRows; ++i) {
-      rows[i] = a.data + a.rows[first + i];
       for (int v = 0; v < kVectors; ++v) {
         tile[i][v] = accumulate ? hn::Load(kFloats, stored + i * kPitch + v * kLanes) : hn::Zero(kFloats);
       }
     }
-    for (Index k = 0; k < b.rows; ++k) {
-      const Index column = a.columns[k];
-      Vector b_row[kVectors];
-      for (int v = 0; v < kVectors; ++v) b_row[v] = hn::Load(kFloats, b.data + k * kPitch + v * kLanes);
-#pragma GCC unroll 8
-      for (int i = 0; i < kTileRows; ++i) {
-        const Vector factor = hn::Set(kFloats, rows[i][column]);
-        for (int v = 0; v < kVectors; ++v) tile[i][v] = hn::MulAdd(factor, b_row[v], tile[i][v]);
-      }
-    }
+    add_products<kVectors>(a, first, b, tile);
 #pragma GCC unroll 8
     for (int i = 0; i < kTileRows; ++i) {
       for (int v = 0; v < kVectors; ++v) hn::Store(tile[i][v], kFloats, stored + i * kPitch + v * kLanes);
@@ -137,7 +146,8 @@ HWY_INLINE Vector load_bias(const Epilogue& epilogue, int channel, int count) {
   return epilogue.bias != nullptr ? load_first(kFloats, epilogue.bias + channel, count) : hn::Zero(kFloats);
 }
 
-void store_pixels(const Panel& panel, const Epilogue& epilogue, const View& result, const Index* pixels, int channel) {
+void store_pixels(const Panel& panel, const Destination& destination) {
+  const auto [epilogue, result, pixels, channel] = destination;
   const VectorActivation activation(epilogue.activation);
   const VectorActivation gate_activation(epilogue.gate_activation);
   const Panel sums = panel;  // copies, which the stores cannot be thought to change
@@ -162,6 +172,40 @@ void store_pixels(const Panel& panel, const Epilogue& epilogue, const View& resu
       store_first(y, kFloats, to.as<float>() + to.offset(pixels[i], channel + j), count);
     }
   }
+}
+
+// Stores straight from the registers, so that waiting for one tile's lines overlaps the products of the next.
+template <int kVectors>
+void multiply_and_store_tiles(const Gathered& a, const Panel& b, int rows, const Destination& to, Lookaheads& ahead) {
+  for (int first = 0; first < rows; first += kTileRows) {
+    for (Lookahead& stream : ahead) stream.fetch_share();
+    Tile<kVectors> tile;
+#pragma GCC unroll 8
+    for (auto& row : tile) {
+      for (Vector& sum : row) sum = hn::Zero(kFloats);
+    }
+    add_products<kVectors>(a, first, b, tile);
+    const VectorActivation activation(to.epilogue.activation);
+    Vector bias[kVectors];
+    for (int v = 0; v < kVectors; ++v) bias[v] = load_bias(to.epilogue, to.channel + v * kLanes, kLanes);
+#pragma GCC unroll 8
+    for (int i = 0; i < kTileRows; ++i) {
+      if (first + i >= rows) break;
+      float* row = to.result.as<float>() + to.result.offset(to.pixels[first + i], to.channel);
+      for (int v = 0; v < kVectors; ++v)
+        hn::StoreU(activation(hn::Add(tile[i][v], bias[v])), kFloats, row + v * kLanes);
+    }
+  }
+}
+
+void multiply_and_store(const Gathered& a, const Panel& b, const Panel& sums, const Destination& to,
+                        Lookaheads& ahead) {
+  constexpr std::array kByWidth{multiply_and_store_tiles<1>, multiply_and_store_tiles<2>, multiply_and_store_tiles<3>};
+  if (b.columns == b.pitch && !to.epilogue.gate && !to.epilogue.residual) {
+    return kByWidth[b.pitch / kLanes - 1](a, b, sums.rows, to, ahead);
+  }
+  multiply(a, b, sums, false, ahead);
+  store_pixels(sums, to);
 }
 
 void store_pooled(const Panel& panel, const ConvForward& call, Index pixel, int channel) {
@@ -230,11 +274,49 @@ void mix(const Mixture& matrix, const Planes& in, const Planes& out, int rows, i
   }
 }
 
+// One vector of channels for a few pixels, which share the loads of the weights.
+template <int kPixels>
+HWY_INLINE void filter_vector(std::span<const FilterTap> taps, Index start, Index step, int column, int count,
+                              Vector bias, const VectorActivation& activation, float* to, Index pitch) {
+  Vector sums[kPixels];
+  for (Vector& sum : sums) sum = bias;
+  for (const FilterTap& tap : taps) {
+    const Vector weights = load_first(kFloats, tap.weights + column, count);
+    for (int i = 0; i < kPixels; ++i) {
+      sums[i] = hn::MulAdd(weights, load_first(kFloats, tap.pixel + start + column + i * step, count), sums[i]);
+    }
+  }
+  for (int i = 0; i < kPixels; ++i) hn::Store(activation(sums[i]), kFloats, to + i * pitch + column);
+}
+
+// Does as many whole groups of pixels as there are from row `first` on, and returns the row after them.
+template <int kPixels>
+int filter_groups(std::span<const FilterTap> taps, Index step, const Epilogue& epilogue, Panel to, int first) {
+  const VectorActivation activation(epilogue.activation);
+  for (; first + kPixels <= to.rows; first += kPixels) {
+    int j = 0;
+    for (; j + kLanes <= to.columns; j += kLanes) {
+      filter_vector<kPixels>(taps, first * step, step, j, kLanes, load_bias(epilogue, j, kLanes), activation,
+                             to.row(first), to.pitch);
+    }
+    if (const int rest = to.columns - j; rest > 0) {
+      filter_vector<kPixels>(taps, first * step, step, j, rest, load_bias(epilogue, j, rest), activation, to.row(first),
+                             to.pitch);
+    }
+  }
+  return first;
+}
+
+void filter(std::span<const FilterTap> taps, Index step, const Epilogue& epilogue, Panel to) {
+  filter_groups<1>(taps, step, epilogue, to, filter_groups<6>(taps, step, epilogue, to, 0));
+}
+
 }  // namespace
 
 const VectorKernels* kernel_table() {
-  static constexpr VectorKernels kTable{kLanes,      kTileRows,    multiply,     pack_rows, transpose,
-                                        sum_columns, store_pixels, store_pooled, dot_rows,  mix};
+  static constexpr VectorKernels kTable{kLanes,       kTileRows,   multiply,     pack_rows,
+                                        transpose,    sum_columns, store_pixels, multiply_and_store,
+                                        store_pooled, dot_rows,    mix,          filter};
   return &kTable;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <utility>
 
 #include "kernels/convolution.hpp"
@@ -25,6 +26,14 @@ struct Gathered {
   const float* data;
   const Index* rows;
   const Index* columns;
+};
+
+// Row i of some sums goes through the epilogue to pixels[i] of the result, from `channel` on.
+struct Destination {
+  const Epilogue& epilogue;
+  const View& result;
+  const Index* pixels;
+  int channel;
 };
 
 // Rows of a tensor that will soon be needed. A product reads and writes in bursts, which the processor's own
@@ -75,6 +84,12 @@ struct Planes {
   Index pitch;
 };
 
+// One tap of a depthwise filter: its weights, and the pixel that the first output sees through it.
+struct FilterTap {
+  const float* pixel;
+  const float* weights;
+};
+
 struct VectorKernels {
   int lanes;
   int tile_rows;
@@ -88,15 +103,18 @@ struct VectorKernels {
   void (*transpose)(const float* from, Index pitch, Panel to);
   // totals[j] += the sum of column j.
   void (*sum_columns)(Panel from, float* totals);
-  // Row i goes through the epilogue to pixels[i], from `channel` on.
-  void (*store_pixels)(const Panel& sums, const Epilogue& epilogue, const View& result, const Index* pixels,
-                       int channel);
+  void (*store_pixels)(const Panel& sums, const Destination& to);
+  // multiply() and then store_pixels(), which may leave `sums` unused.
+  void (*multiply_and_store)(const Gathered& a, const Panel& b, const Panel& sums, const Destination& to,
+                             Lookaheads& ahead);
   // Each four rows make one pooled pixel, from `pixel` and `channel` on.
   void (*store_pooled)(const Panel& sums, const ConvForward& call, Index pixel, int channel);
   // sums[i] = x . w[i], for `count` rows of w, which lie `pitch` apart.
   void (*dot_rows)(const float* x, const float* w, Index pitch, int length, int count, float* sums);
   // out[i] = the sum of matrix[i][j] * in[j].
   void (*mix)(const Mixture& matrix, const Planes& in, const Planes& out, int rows, int columns);
+  // Row i is the depthwise filter, with its bias and activation, of the pixels that lie i * step further on.
+  void (*filter)(std::span<const FilterTap> taps, Index step, const Epilogue& epilogue, Panel to);
 
   int vectors(Index floats) const { return ceil_div(floats, lanes); }
 };

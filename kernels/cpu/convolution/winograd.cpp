@@ -146,8 +146,8 @@ class Pass {
       for (int i = 0; i < matrix.rows && piece.tile * kTile + i < to.length; ++i) {
         std::array<Index, kPiecePixels> pixels;
         std::iota(pixels.begin(), pixels.end(), to.row(piece.stack, piece.tile * kTile + i, piece.pixels.first));
-        simd.store_pixels({out.at[i], piece.pixels.count, to.view.channels, pitch}, epilogue, to.view, pixels.data(),
-                          0);
+        simd.store_pixels({out.at[i], piece.pixels.count, to.view.channels, pitch},
+                          {epilogue, to.view, pixels.data(), 0});
       }
     });
   }
