@@ -22,6 +22,8 @@ using cuda::hopper::choose_plan;
 using cuda::hopper::Plan;
 using ::testing::Contains;
 using ::testing::Each;
+using ::testing::IsSupersetOf;
+using ::testing::Not;
 using ::testing::StartsWith;
 using ::testing::UnorderedElementsAre;
 
@@ -74,31 +76,31 @@ TEST(Hopper, PassesTheCasesThatCalibrateTheEmulator) {
 TEST(Hopper, HaloKernelsTurnTheirRings) {
   const ConvShape deep{2, 72, 56, {{3, 27, 8}, all(3), all(1), all(1), all(1), all(1)}};
   const ConvShape deep_backwards{1, 56, 88, {{4, 28, 15}, {2, 3, 3}, all(1), all(1), {1, 1, 1}, {0, 1, 1}}};
-  const ConvShape stem{1, 16, 64, {{3, 28, 15}, all(4), all(1), all(1), all(1), all(2)}};
+  const ConvShape stem{1, 56, 64, {{3, 28, 15}, {4, 4, 1}, all(1), all(1), {1, 1, 0}, {2, 2, 0}}};
   for (const int multiprocessors : {1, 2}) {
     EXPECT_THAT(
         check_passes(same_2d(2, 64, 64, 55, 23), multiprocessors),
         UnorderedElementsAre("hopper_halo_forward", "hopper_halo_data_gradient", "hopper_halo_weight_gradient"));
     EXPECT_THAT(check_passes(deep, multiprocessors), Contains("hopper_halo_stream_forward"));
     EXPECT_THAT(check_passes(deep_backwards, multiprocessors), Contains("hopper_halo_stream_data_gradient"));
-    EXPECT_THAT(check_passes(stem, multiprocessors),
-                UnorderedElementsAre("hopper_pad_lines", "hopper_halo_stream_forward",
-                                     StartsWith("hopper_data_gradient"), "hopper_halo_weight_gradient"));
+    EXPECT_THAT(check_passes(stem, multiprocessors), Each(StartsWith("hopper_halo_")));
   }
 }
 
 TEST(Hopper, HaloStreamTakesSeveralChunksOfResults) {
   const ConvShape shape{1, 264, 264, {{1, 28, 8}, {1, 3, 3}, all(1), all(1), {0, 1, 1}, {0, 1, 1}}};
-  EXPECT_THAT(check_passes(shape, 5),
-              ::testing::IsSupersetOf({"hopper_halo_stream_forward", "hopper_halo_stream_data_gradient"}));
+  EXPECT_THAT(check_passes(shape, 5), IsSupersetOf({"hopper_halo_stream_forward", "hopper_halo_stream_data_gradient"}));
 }
 
-// Seven pillars leave a warpgroup idle, and 48 channels are three slices.
-TEST(Hopper, HaloKernelsTakeAStemWhoseFiltersAreFoldedAcross) {
-  const ConvShape stem{1, 48, 64, {{4, 28, 8}, {7, 4, 1}, all(1), all(1), {3, 1, 0}, {3, 2, 0}}};
-  EXPECT_THAT(check_passes(stem, 1),
-              UnorderedElementsAre("hopper_halo_stream_forward", "hopper_halo_stream_data_gradient",
-                                   "hopper_halo_weight_gradient"));
+// I3D's stem for RGB, once folded. Seven pillars leave a warpgroup idle, and 48 channels are three slices.
+TEST(Hopper, HaloKernelsStrideThroughPlanes) {
+  const ConvShape stem{2, 48, 64, {{6, 28, 8}, {7, 4, 1}, {2, 1, 1}, all(1), {2, 1, 0}, {3, 2, 0}}};
+  EXPECT_THAT(check_passes(stem, 1), IsSupersetOf({"hopper_halo_stream_forward", "hopper_halo_weight_gradient"}));
+}
+
+TEST(Hopper, PadsTheLinesOfThinPixelsOnlyWhereItMust) {
+  EXPECT_THAT(check_passes(shape_of("wide_pixels"), 2), Contains("hopper_pad_lines"));
+  EXPECT_THAT(check_passes(shape_of("wide_pixels_in_place"), 2), Not(Contains("hopper_pad_lines")));
 }
 
 TEST(Hopper, HaloKernelsPoolWideLayers) {

@@ -124,6 +124,7 @@ using emulator::require;
 using emulator::within;
 
 TensorMap encode_tiled(const TiledTensor& tensor, std::array<int, 3> box) {
+  require(tensor.view.pitch >= tensor.view.channels, "the rows of a tiled map are not known to be allowed to overlap");
   for (int axis = 0; axis < 3; ++axis) {
     emulator::require_axis(tensor.view, tensor.sizes[axis], tensor.row_steps[axis]);
     require(within(box[axis], 1, 256), "a box has from 1 to 256 elements on each axis");

@@ -19,7 +19,13 @@ bool try_record_halo_weight_gradient(Recorder& recorder, const WeightProduct& pr
 
 inline constexpr int kTileWidth = 8;
 
-constexpr bool slides_densely(const Window& window) { return window.stride == all(1) && window.dilation == all(1); }
+// Whether neighbouring outputs in a plane see neighbouring pixels. Wide pixels do not count: they overlap, which only
+// the tensor maps of im2col are known to allow.
+inline bool has_halos(const Patches& patches) {
+  const Window& window = patches.window;
+  const bool dense = window.stride.h == 1 && window.stride.w == 1 && window.dilation == all(1);
+  return dense && patches.source.pitch >= patches.source.channels;
+}
 
 // Tiles `height` tall over each plane of each image.
 class PlaneTiles {
@@ -56,14 +62,10 @@ class PlaneTiles {
   Numbering numbers_;
 };
 
-// A box is a part of one plane of the source. The map leaves out what negative padding cuts off a line's end, since
-// wide pixels there would reach past it.
+// A box is a part of one plane of the source.
 inline TensorMap map_of_halos(const Patches& patches, int width, int height) {
   const Dims size = patches.window.input;
-  const int cut = patches.window.pad_after.w < 0 ? -patches.window.pad_after.w : 0;
-  return encode_tiled(
-      {patches.source, {size.w - cut, size.h, Index{patches.batch} * size.d}, {1, size.w, Index{size.w} * size.h}},
-      {width, height, 1});
+  return encode_tiled({patches.source, {size.w, size.h, Index{patches.batch} * size.d}}, {width, height, 1});
 }
 
 }  // namespace signet::kernels::cuda::hopper

@@ -39,17 +39,18 @@ struct Rings {
 struct Planes {
   int first, end;
 
-  __device__ Planes(const Window& window, Pixel corner)
-      : first(max(window.pad_before.d - corner.at.d, 0)),
-        end(min(window.input.d + window.pad_before.d - corner.at.d, window.filter.d)) {}
+  __device__ static Planes seen_from(const Window& window, Pixel corner) {
+    const int front = window.source(corner.at, all(0)).d;
+    return {max(-front, 0), min(window.input.d - front, window.filter.d)};
+  }
 };
 
 template <bool Transposed>
 __device__ __forceinline__ void load_operands(const HaloJob& job, Rings& rings, Pixel corner) {
   const Window& window = job.product.patches.window;
-  const Dims first = corner.at - window.pad_before;
+  const Dims first = window.source(corner.at, all(0));
   const int column = job.first_column();
-  const Planes planes(window, corner);
+  const Planes planes = Planes::seen_from(window, corner);
   for (int d = planes.first; d < planes.end; ++d) {
     for (int channel = 0; channel < job.product.patches.channels.value(); channel += kChunk) {
       const Stage halo = rings.halos.begin_loads(job.halo_width * job.halo_height * kBoxRowBytes);
@@ -91,7 +92,7 @@ __device__ __forceinline__ Stage multiply(TileSums& sums, const HaloJob& job, Ri
   const Patches& patches = job.product.patches;
   const int taps = patches.window.filter.h * patches.window.filter.w;
   const int line_bytes = job.halo_width * kBoxRowBytes;
-  const Planes planes(patches.window, corner);
+  const Planes planes = Planes::seen_from(patches.window, corner);
   const int halos = (planes.end - planes.first) * ceil_div(patches.channels.value(), kChunk);
   Stage halo{};
   Stage weights{};
@@ -154,11 +155,12 @@ __global__ void __launch_bounds__(kWarpgroups* kTeamThreads, 1) halo_stream(cons
   results.finish();
 }
 
-bool suits(const Window& window) {
+bool suits(const Patches& patches) {
+  const Window& window = patches.window;
   const Dims halo = Dims{1, kTileHeight, kTileWidth} + window.span();
   const bool reuses_halos = window.filter.h * window.filter.w >= 3 && halo.h * halo.w <= kMostHaloPixels;
   const bool sees_a_plane = std::max(window.pad_before.d, window.pad_after.d) < window.filter.d;
-  return slides_densely(window) && reuses_halos && sees_a_plane;
+  return has_halos(patches) && reuses_halos && sees_a_plane;
 }
 
 Turns turns_of(const Patches& patches, int columns, int steps) {
@@ -177,7 +179,7 @@ void record_stream(Recorder& recorder, const PixelProduct& product) {
 }  // namespace
 
 bool try_record_halo_stream(Recorder& recorder, const PixelProduct& product, const Plan& general) {
-  if (!suits(product.patches.window) || product.result.scattered) return false;
+  if (!suits(product.patches) || product.result.scattered) return false;
   const Turns turns = turns_of(product.patches, product.result.columns, general.steps);
   if (!outruns(recorder.card(), turns, general.cycles)) return false;
   record_stream(recorder, product);
@@ -185,9 +187,9 @@ bool try_record_halo_stream(Recorder& recorder, const PixelProduct& product, con
 }
 
 bool gains_by_pooling(const Card& card, const ConvShape& shape) {
-  if (!suits(shape.window) || shape.in_channels % 8 != 0) return false;
-  if (std::min(shape.window.output().h, shape.window.output().w) < 2) return false;
   const Patches patches({}, shape.batch, shape.window, shape.in_channels);
+  const Dims size = shape.window.output();
+  if (!suits(patches) || shape.in_channels % 8 != 0 || std::min(size.h, size.w) < 2) return false;
   const int steps = shape.window.taps() * ceil_div(shape.in_channels, kChunk);
   const Plan general = choose_plan(card, patches.pixels, shape.out_channels, steps, DType::kBfloat16);
   const Index unpooled_bytes = shape.output_pixels() * shape.out_channels * bytes_of(DType::kBfloat16);

@@ -74,7 +74,7 @@ __device__ __forceinline__ void load_operands(const Job& job, typename Shape::St
 #pragma unroll
     for (int i = 0; i < Shape::kPillars; ++i) {
       const Pillar pillar = Pillar::numbered(job, share.group * Shape::kPillars + i);
-      const Dims first = corner.at - window.pad_before + pillar.top;
+      const Dims first = window.source(corner.at, pillar.top);
       // The padding between two images is not in the map, so it is read from before the first.
       const int plane = first.d >= 0 && first.d < window.input.d ? corner.image * window.input.d + first.d : -1;
       load_box(stage.start + Shape::halo_offset(i), job.x, stage.full, pillar.channel, first.w, first.h, plane);
@@ -178,7 +178,7 @@ bool try_record_pillars(Recorder& recorder, const WeightProduct& product, const 
 
 bool try_record_halo_weight_gradient(Recorder& recorder, const WeightProduct& product, const Plan& general) {
   const Window& window = product.patches.window;
-  if (!slides_densely(window)) return false;
+  if (!has_halos(product.patches)) return false;
   if (window.filter.h == 3) return try_record_pillars<3>(recorder, product, general);
   return window.filter.h == 4 && try_record_pillars<4>(recorder, product, general);
 }

@@ -104,8 +104,9 @@ bool try_record_halo_window(Recorder& recorder, const PixelProduct& product) {
   const Patches& patches = product.patches;
   const Window& window = patches.window;
   const PlaneTiles tiles(patches, kTileHeight);
-  const bool plain_3x3 = window.filter == Dims{1, kSide, kSide} && slides_densely(window) && window.pad_before.d == 0 &&
-                         window.pad_after.d == 0 && !product.result.scattered;
+  const bool plane_by_plane = window.stride.d == 1 && window.pad_before.d == 0 && window.pad_after.d == 0;
+  const bool plain_3x3 =
+      window.filter == Dims{1, kSide, kSide} && has_halos(patches) && plane_by_plane && !product.result.scattered;
   const bool narrow = patches.channels.value() <= kChunk && product.result.columns <= kChunk;
   const bool fills_tiles = Index{tiles.count()} * kTilePixels <= 2 * Index{patches.pixels};  // at least half
   if (!plain_3x3 || !narrow || !fills_tiles) return false;

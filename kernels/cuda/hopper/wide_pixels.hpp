@@ -1,7 +1,7 @@
 // TMA moves a pixel as a row of 64 channels, however few it has. But neighbouring pixels lie side by side, so a line
 // of a filter's taps can be read as a single tap of one wide pixel, which overlaps the next:
 //
-//   4x4x4 taps of 16 channels   are   4x4x1 taps of 64 channels, 16 apart
+//   3x3x3 taps of 16 channels   are   3x3x1 taps of 48 channels, 16 apart
 //
 // The weights and their gradient already lie that way. The source does if its lines are stored with their padding, and
 // is otherwise copied first, which costs little beside so many taps.
