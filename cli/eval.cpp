@@ -5,15 +5,18 @@
 
 #include "cli/console.hpp"
 #include "cli/detections.hpp"
+#include "cli/page_flags.hpp"
 #include "cli/streams.hpp"
 #include "cli/verbs.hpp"
-#include "tasks/evaluate.hpp"
+#include "tasks/reports/classifier_findings.hpp"
+#include "tasks/reports/report.hpp"
 
 namespace signet::cli {
 namespace {
 
 struct EvalFlags {
-  std::string model_file, part;
+  std::string model_file, part, report;
+  bool pictures = true;
   tasks::DataChoice data;
   ComputeFlags compute;
 };
@@ -110,10 +113,35 @@ void print_report(const Json& json, const char* noun) {
   }
 }
 
+// Keeps what it shows, for the report.
+struct NotingConsole final : Console {
+  using Console::Console;
+
+  void note(const std::string& text) override {
+    notes.push_back(text);
+    Console::note(text);
+  }
+
+  std::vector<std::string> notes;
+};
+
+// `trained_on` counts the samples that the model had learned from.
+void write_page(const EvalFlags& flags, const Model& model, const tasks::Findings& findings,
+                std::vector<std::string> notes, int trained_on) {
+  if (trained_on > 0) {
+    notes.push_back(fmt::format("The model was trained on {} of these, so the scores flatter it", trained_on));
+  }
+  std::vector<std::string> facts{std::string(model.architecture().name)};
+  for (const std::filesystem::path& source : flags.data.sources) facts.push_back("scored on " + source.string());
+  tasks::write_report(flags.report, {flags.model_file, facts, std::move(notes), command_line(), flags.pictures},
+                      findings);
+  fmt::print(stderr, "Report: {}\n", flags.report);
+}
+
 void run(EvalFlags& flags) {
   std::vector<Model> models = load_streams(flags.model_file, flags.data.sources, flags.compute.open());
   const Model& model = models.front();
-  Console console(model.input().clip ? "clips" : "photos");
+  NotingConsole console(model.input().clip ? "clips" : "photos");
   const auto part = flags.part.empty() ? std::nullopt : std::optional(io::part_named(flags.part));
   if (model.architecture().is_detector()) {
     if (models.size() > 1) throw std::invalid_argument("a detector is scored alone");
@@ -121,8 +149,12 @@ void run(EvalFlags& flags) {
     return print_evaluation(tasks::evaluate_detector(models.front(), flags.data, part, console, earlier), model,
                             flags.compute.json);
   }
-  const Json json = to_json(tasks::evaluate(models, flags.data, part, console, tasks::EarlierRun(flags.model_file)),
-                            model, flags.data);
+  const tasks::Evaluation evaluation =
+      tasks::evaluate(models, flags.data, part, console, tasks::EarlierRun(flags.model_file));
+  if (!flags.report.empty()) {
+    write_page(flags, model, findings_of(evaluation, model, flags.data), console.notes, evaluation.trained_on_samples);
+  }
+  const Json json = to_json(evaluation, model, flags.data);
   flags.compute.json ? print_json(json) : print_report(json, model.input().noun());
 }
 
@@ -137,6 +169,8 @@ void add_eval(CLI::App& program) {
   add_data_flags(verb, flags->data);
   verb.add_option("--part", flags->part, "By default the data's test part, or else its val part, or else all")
       ->check(CLI::IsMember({"train", "val", "test", "all"}));
+  add_page_flag(verb, "--report", flags->report, "Also write the results as a page");
+  add_pictures_flag(verb, flags->pictures);
   flags->compute.add_to(verb);
   verb.callback([flags] { run(*flags); });
 }

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "cli/console.hpp"
+#include "cli/page_flags.hpp"
 #include "cli/verbs.hpp"
 #include "io/names.hpp"
 #include "tasks/world.hpp"
@@ -179,6 +180,7 @@ Json to_json(const tasks::TrainingResult& result, const Device& device) {
           {"best_" + score, result.best.val_score},
           {"best_epoch", result.best.epoch},
           {"best_model_file", result.best_model_file},
+          {"report", result.report},
           {"run_folder", result.folder},
           {"seconds", result.seconds},
           {"device", device.name()},
@@ -191,6 +193,7 @@ void print(const tasks::TrainingResult& result) {
              result.last.epoch, result.model_file.string());
   fmt::print("Best: validation {} {:.4f} in epoch {}, {}\n", name_of(result.best.measure), result.best.val_score,
              result.best.epoch, result.best_model_file.string());
+  fmt::print("Report: {}\n", result.report.string());
 }
 
 void add_train(CLI::App& program) {
@@ -209,6 +212,7 @@ void add_train(CLI::App& program) {
   verb.add_option("--checkpoint-seconds", flags->job.checkpoint_seconds,
                   "Between checkpoints; by default a twentieth of the run so far, from 10 to 600")
       ->check(CLI::Range(0.0, 1e6));
+  add_pictures_flag(verb, flags->job.pictures);
   verb.add_option("--seed", flags->job.seed, "Decides the split, the first weights and every random choice")
       ->transform(decimal)
       ->capture_default_str();

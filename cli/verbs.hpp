@@ -18,6 +18,7 @@ void add_summary(CLI::App& program);
 void add_train(CLI::App& program);
 void add_eval(CLI::App& program);
 void add_compare(CLI::App& program);
+void add_overlay(CLI::App& program);
 void add_predict(CLI::App& program);
 void add_convert(CLI::App& program);
 void add_export(CLI::App& program);

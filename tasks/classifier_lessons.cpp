@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tasks/evaluate.hpp"
+#include "tasks/reports/classifier_findings.hpp"
 #include "tasks/training_data.hpp"
 
 namespace signet::tasks {
@@ -27,7 +27,8 @@ void note_small_batch(const TrainingJob& job, const Model& model, Observer& obse
 class ClassifierLessons final : public Lessons {
  public:
   ClassifierLessons(const TrainingJob& job, const Device& device, Observer& observer)
-      : data_(prepare_data(job, index_chosen(job.data, medium_of(job.architecture.input)), device, observer)),
+      : choice_(job.data),
+        data_(prepare_data(job, index_chosen(job.data, medium_of(job.architecture.input)), device, observer)),
         syllabus_{.set = data_.set, .split = data_.split, .train = data_.train, .val = data_.val},
         model_(job.architecture, data_.set.classes, data_.input, device, job.seed),
         predictor_(model_, data_.store.samples()) {
@@ -68,12 +69,17 @@ class ClassifierLessons final : public Lessons {
   }
 
   Marks mark(std::span<const Answer> answers) override {
-    Score score;
-    for (std::size_t i = 0; i < answers.size(); ++i) score.add({answers[i]}, data_.labels[data_.val[i]]);
-    return {score.loss(), score.accuracy()};
+    Evaluation evaluation;
+    auto answer = answers.begin();
+    for (const io::Sample& sample : data_.set.samples) {
+      if (sample.part == io::Part::kVal) evaluation.add(sample, {*answer++});
+    }
+    return {evaluation.overall.loss(), evaluation.overall.accuracy(),
+            std::make_shared<const Findings>(findings_of(evaluation, model_, choice_))};
   }
 
  private:
+  DataChoice choice_;
   TrainingData data_;
   Syllabus syllabus_;
   Model model_;

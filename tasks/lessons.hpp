@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -33,9 +34,12 @@ struct Batch {
 // What a model makes of one validation sample, as numbers that can be sent between ranks.
 using Answer = std::vector<float>;
 
+struct Findings;
+
 struct Marks {
-  double loss = 0;   // the mean for a sample
-  double score = 0;  // by the syllabus's measure
+  double loss = 0;                           // the mean for a sample
+  double score = 0;                          // by the syllabus's measure
+  std::shared_ptr<const Findings> findings;  // for the run's report, which is not written without them
 };
 
 // Every rank makes the same Lessons, for a job whose batch is the most that one rank takes.

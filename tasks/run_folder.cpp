@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <utility>
 
 #include "io/csv.hpp"
@@ -49,7 +51,47 @@ std::string metrics_csv(const std::vector<EpochMetrics>& epochs) {
   return text;
 }
 
+ReportHeading heading_of(const TrainingJob& job, Lessons& lessons, const fs::path& folder) {
+  const Syllabus& syllabus = lessons.syllabus();
+  return {.title = folder,
+          .facts = {std::string(job.architecture.name),
+                    fmt::format("{} {}s for training and {} for validation, split {}", syllabus.train.size(),
+                                job.architecture.input.noun(), syllabus.val.size(), syllabus.split),
+                    lessons.model().parameters().device().description()},
+          .notes = syllabus.set.notes,
+          .command = job.command,
+          .pictures = job.pictures};
+}
+
 }  // namespace
+
+std::vector<EpochMetrics> read_metrics(const fs::path& folder) {
+  const fs::path file = folder / RunFolder::kMetrics;
+  if (!fs::exists(file)) throw io::FileError(folder, "is not the folder of a run that has finished an epoch");
+  std::vector<EpochMetrics> epochs;
+  for (const io::CsvRow& row : io::read_csv(file, {"train_loss", "val_loss", "rate", "seconds"},
+                                            {"val_accuracy", "val_ap50", "train_accuracy"})) {
+    const auto number = [&](int column) {
+      std::string cell = row.cells[column];
+      std::ranges::replace(cell, ',', '.');  // as a spreadsheet may have saved it
+      double value = NAN;
+      const char* end = std::from_chars(cell.data(), cell.data() + cell.size(), value).ptr;
+      if (std::isfinite(value) && end == cell.data() + cell.size()) return value;
+      throw io::FileError(file, row.line, fmt::format("'{}' is not a number", row.cells[column]));
+    };
+    const bool detects = !row.cells[5].empty();
+    epochs.push_back({.epoch = static_cast<int>(epochs.size()) + 1,
+                      .train_loss = number(0),
+                      .train_accuracy = detects ? 0 : number(6),
+                      .val_loss = number(1),
+                      .val_score = number(detects ? 5 : 4),
+                      .rate = number(2),
+                      .seconds = number(3),
+                      .measure = detects ? Measure::kAp50 : Measure::kAccuracy});
+  }
+  if (epochs.empty()) throw io::FileError(file, "has no epochs");
+  return epochs;
+}
 
 fs::path make_folder(const fs::path& asked, std::string_view name) {
   if (!asked.empty()) {
@@ -89,6 +131,7 @@ Checkpoint RunFolder::open(Lessons& lessons, const std::vector<Fingerprint>& fin
   // These two hold paths, and the data may have moved.
   io::write_split_csv(path_ / kSplit, lessons.syllabus().set);
   write_fingerprints(path_ / kFingerprints, fingerprints);
+  report_.emplace(path_ / kReport, heading_of(job_, lessons, path_), settings);
   return fs::exists(path_ / kCheckpoint) ? Checkpoint(path_ / kCheckpoint) : Checkpoint();
 }
 
@@ -108,22 +151,25 @@ void RunFolder::check_same_run(const std::string& settings, const std::vector<Fi
   for (const std::string& change : harmless) observer.note("From here on the run may round differently. " + change);
 }
 
-void RunFolder::add_epoch(const Progress& progress, std::shared_ptr<const weights::ModelSnapshot> model) {
+void RunFolder::add_epoch(const Progress& progress, std::shared_ptr<const weights::ModelSnapshot> model,
+                          std::shared_ptr<const Findings> findings) {
+  findings_ = std::move(findings);
   epochs_ = progress.epochs;
   if (progress.best().epoch == epochs_.back().epoch) unwritten_best_ = model;
   unwritten_last_ = std::move(model);
 }
 
-void RunFolder::write_epochs() {
+void RunFolder::write_epochs(bool is_finished) {
   if (!unwritten_last_) return;
   std::exchange(unwritten_last_, nullptr)->write(path_ / kLastModel);
   if (unwritten_best_) std::exchange(unwritten_best_, nullptr)->write(path_ / kBestModel);
   io::write_file(path_ / kMetrics, metrics_csv(epochs_));
+  if (findings_) report_->write({.epochs = epochs_}, *findings_, is_finished);
   io::sync_folder(path_);
 }
 
 void RunFolder::write_checkpoint(const Checkpoint& checkpoint) {
-  write_epochs();
+  write_epochs(checkpoint.progress().phase >= std::ssize(job_.architecture.training.phases));
   checkpoint.write(path_ / kCheckpoint);
   io::sync_folder(path_);
 }

@@ -8,6 +8,7 @@
 
 #include "io/folder_lock.hpp"
 #include "tasks/checkpoint.hpp"
+#include "tasks/reports/report.hpp"
 #include "tasks/run_settings.hpp"
 #include "weights/model_file.hpp"
 
@@ -16,7 +17,10 @@ namespace signet::tasks {
 // Makes `asked`, which must be new or empty, or without it runs/NAME-N with the first free N.
 std::filesystem::path make_folder(const std::filesystem::path& asked, std::string_view name);
 
-// What a training run leaves behind: its settings, split, metrics, last and best models, and checkpoint.
+// The epochs of a run folder, of which there is at least one. Throws io::FileError.
+std::vector<EpochMetrics> read_metrics(const std::filesystem::path& folder);
+
+// What a training run leaves behind: its settings, split, metrics, report, last and best models, and checkpoint.
 class RunFolder {
  public:
   static constexpr const char* kLastModel = "model.safetensors";
@@ -25,6 +29,7 @@ class RunFolder {
   static constexpr const char* kSettings = "settings.json";
   static constexpr const char* kSplit = "split.csv";
   static constexpr const char* kMetrics = "metrics.csv";
+  static constexpr const char* kReport = "report.html";
 
   // Makes nothing yet, but throws io::FileError at once if the job's folder is not its to write.
   explicit RunFolder(const TrainingJob& job);
@@ -34,8 +39,9 @@ class RunFolder {
   const std::filesystem::path& path() const { return path_; }
 
   // Holds the epoch that has just ended until write_epochs().
-  void add_epoch(const Progress& progress, std::shared_ptr<const weights::ModelSnapshot> model);
-  void write_epochs();
+  void add_epoch(const Progress& progress, std::shared_ptr<const weights::ModelSnapshot> model,
+                 std::shared_ptr<const Findings> findings);
+  void write_epochs(bool is_finished = false);
   // Writes the epochs first, so that a checkpoint is never ahead of the models.
   void write_checkpoint(const Checkpoint& checkpoint);
 
@@ -47,6 +53,8 @@ class RunFolder {
   std::filesystem::path path_;
   std::optional<io::FolderLock> lock_;
   std::vector<EpochMetrics> epochs_;
+  std::shared_ptr<const Findings> findings_;
+  std::optional<RunReport> report_;
   std::shared_ptr<const weights::ModelSnapshot> unwritten_last_, unwritten_best_;
 };
 

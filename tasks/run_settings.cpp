@@ -19,7 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
-constexpr std::size_t kMaxSettingsBytes = std::size_t{256} << 20;
 // Paths and messages. What the paths lead to is compared by content.
 constexpr std::array kIncidental{"command", "data", "weights", "notes", "signer_pattern", "split"};
 constexpr std::array kOfRounding{"signet", "device", "ranks"};
@@ -67,6 +66,7 @@ Json settings_of(const TrainingJob& job, const Syllabus& syllabus, const Model& 
           {"colour", shortest(augmentation.colour)},
           {"noise", shortest(augmentation.noise)},
           {"loss_weights", job.architecture.is_detector() ? Json(loss_weights) : Json()},
+          {"pictures", job.pictures},
           {"notes", syllabus.set.notes}};
 }
 

@@ -10,6 +10,8 @@
 
 namespace signet::tasks {
 
+inline constexpr std::size_t kMaxSettingsBytes = std::size_t{256} << 20;
+
 // The text of settings.json.
 std::string settings_json(const TrainingJob& job, const Syllabus& syllabus, const Model& model);
 

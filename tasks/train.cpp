@@ -128,6 +128,7 @@ TrainingResult train(const TrainingJob& job, const Device& device, Observer& obs
     result.folder = folder->path();
     result.model_file = folder->path() / RunFolder::kLastModel;
     result.best_model_file = folder->path() / RunFolder::kBestModel;
+    result.report = folder->path() / RunFolder::kReport;
   }
   result.seconds = std::chrono::duration<double>(Clock::now() - start).count();
   return result;

@@ -33,6 +33,7 @@ struct TrainingJob {
   // Between checkpoints. By default a twentieth of the time that the run has taken, from ten seconds to ten minutes.
   std::optional<double> checkpoint_seconds;
   std::vector<std::string> command;  // that asked for this run, if one did, for the run folder's records
+  bool pictures = true;              // whether the report shows the worst mistakes, or only names them
   // The processes that share each batch; see world.hpp. Rank 0 writes the run folder.
   std::shared_ptr<kernels::Ranks> ranks = std::make_shared<kernels::Ranks>();
 
@@ -42,7 +43,7 @@ struct TrainingJob {
 };
 
 struct TrainingResult {
-  std::filesystem::path folder, model_file, best_model_file;  // empty on all ranks but 0
+  std::filesystem::path folder, model_file, best_model_file, report;  // empty on all ranks but 0
   EpochMetrics last, best;
   double seconds = 0;
 };

@@ -213,8 +213,9 @@ Marks Trainer::validate() {
   const auto total = static_cast<int>(syllabus_.val.size());
   const Share share(total, ranks_);
   const std::span own = std::span(syllabus_.val).subspan(share.first, share.count);
-  const Marks marks = lessons_.mark(gather(ranks_, own.empty() ? std::vector<Answer>() : lessons_.answer(own), total));
+  Marks marks = lessons_.mark(gather(ranks_, own.empty() ? std::vector<Answer>() : lessons_.answer(own), total));
   require_finite_loss(marks.loss);
+  findings_ = marks.findings;
   return marks;
 }
 
@@ -223,7 +224,7 @@ void Trainer::end_epoch(const EpochMetrics& metrics) {
   progress_.epochs.push_back(metrics);
   progress_.samples = 0;
   progress_.seconds = progress_.waiting_seconds = 0;
-  if (folder_ != nullptr) folder_->add_epoch(progress_, std::move(model));
+  if (folder_ != nullptr) folder_->add_epoch(progress_, std::move(model), findings_);
   observer_->epoch(metrics, planned_epochs());
 
   if (progress_.epochs_in_phase() < recipe_.phases[progress_.phase].epochs) {

@@ -52,6 +52,7 @@ class Trainer {
   RunFolder* folder_ = nullptr;
 
   Progress progress_;
+  std::shared_ptr<const Findings> findings_;  // of the latest validation
   std::optional<TrainingStep> step_;
   std::optional<Checkpoint> last_good_;
   std::optional<LayerWatch> watch_;  // only while a divergence is replayed
