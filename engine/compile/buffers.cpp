@@ -16,7 +16,7 @@ bool lie_alike(const TensorType& a, const TensorType& b) {
 // Until the end, buffers are named by the value that owns them.
 class Assigner {
  public:
-  explicit Assigner(Graph& graph) : graph_(graph), slices_(share_channels(graph)), owner_(graph.values.size()) {
+  explicit Assigner(Graph& graph) : graph_(graph), slices_(share_slices(graph)), owner_(graph.values.size()) {
     std::iota(owner_.begin(), owner_.end(), 0);
     for (const auto& [value, slice] : slices_) owner_[value] = slice.whole;
   }

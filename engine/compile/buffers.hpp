@@ -29,7 +29,7 @@ struct Buffer {
 struct Buffers {
   std::vector<Buffer> all;
   std::vector<BufferId> by_value;
-  std::map<ValueId, Slice> slices;  // the values that have only some of their buffer's channels
+  std::map<ValueId, Slice> slices;  // the values that have only a part of their buffer
 
   BufferId of(ValueId value) const { return value == kAbsent ? kNoBuffer : by_value[value]; }
 };

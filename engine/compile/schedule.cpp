@@ -46,7 +46,8 @@ std::vector<kernels::Call> Schedule::calls_of(const Instruction& instruction,
       const TensorType& type = graph_.values[values[i]].type;
       placed[i] = {type.view(addresses[buffer]), type.shape};
       if (const auto slice = buffers_.slices.find(values[i]); slice != buffers_.slices.end()) {
-        placed[i].view.data = addresses[buffer] + slice->second.first * kernels::bytes_of(type.element);
+        placed[i].view.data =
+            addresses[buffer] + slice->second.rows_offset + slice->second.first * kernels::bytes_of(type.element);
         placed[i].view.pitch = graph_.values[slice->second.whole].type.pitch();
       }
     }

@@ -3,6 +3,7 @@
 // slices and concatenations that this takes cost nothing: see slices.hpp.
 
 #include <algorithm>
+#include <functional>
 
 #include "engine/compile/draft.hpp"
 #include "engine/compile/rules.hpp"
@@ -53,9 +54,13 @@ ValueId stack(Rewriter& graph, int place, const Siblings& siblings, int input, i
   axis = resolve_axis(axis, shape);
   for (const int reader : graph.readers(parts[0])) {
     const auto* made = graph[reader].as<ops::Concatenate>();
-    if (made != nullptr && made->axis == axis && graph[reader].inputs == parts && reader < place) {
-      return graph[reader].outputs[0];
+    if (made == nullptr || made->axis != axis || graph[reader].inputs != parts) continue;
+    const Instruction of_another_pass = graph[reader];
+    if (reader > place) {
+      graph.remove(reader);
+      graph.insert_before(place, of_another_pass);
     }
+    return of_another_pass.outputs[0];
   }
   for (const ValueId part : std::span(parts).subspan(1)) shape[axis] += graph.type(part).shape[axis];
   return graph.insert_before(place, std::make_shared<ops::Concatenate>(axis), parts, shape);
@@ -68,7 +73,7 @@ Draft widened(const Siblings& siblings) {
   return merged;
 }
 
-// Runs `merged` before `place`, and has each sibling's result sliced from it, just there or at its own later place.
+// Runs `merged` before `place`, and slices each sibling's result from it.
 void share_out(Rewriter& graph, int place, const Draft& merged, const Siblings& siblings, int axis) {
   Shape shape = graph.type(merged.outputs[0]).shape;
   axis = resolve_axis(axis, shape);
@@ -119,7 +124,8 @@ Values terms_of(const Rewriter& graph, int place) {
 
 void merge_siblings(Rewriter& graph, int place, const Device& /*device*/) {
   Siblings siblings = siblings_of(graph, place, ConvPass::kForward);
-  if (siblings.size() < 2 || std::ranges::min(siblings, {}, &Draft::place).place != place) return;
+  std::ranges::sort(siblings, std::greater(), &Draft::place);  // as their gradients come, which share the stack
+  if (siblings.size() < 2 || siblings.back().place != place) return;
   for (Draft& conv : siblings) {
     for (const int input : {Convolution::kSecond, Convolution::kBias}) {
       if (!bring_forward(graph, place, conv.inputs[input])) return;

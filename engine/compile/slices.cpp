@@ -1,14 +1,21 @@
 #include "engine/compile/slices.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "engine/ops/rearrange.hpp"
+#include "kernels/scratch.hpp"
 
 namespace signet::compiler {
 namespace {
 
 constexpr int kAlignedChannels = 8;  // 16 bytes of bf16, which TMA and the widest loads need
 constexpr int kLineChannels = 16;    // a GPU's sector in bf16, and a CPU's cache line in float32
+
+const ops::Gather::Slice* as_slice(const Instruction& instruction) {
+  const auto* gather = instruction.as<ops::Gather>();
+  return gather == nullptr ? nullptr : std::get_if<ops::Gather::Slice>(&gather->kind);
+}
 
 // Values that share their pixels form a family. Its channels have no gaps, and each is written by one instruction.
 class Families {
@@ -28,8 +35,7 @@ class Families {
 
   // Whether the instruction is a slice that is no longer needed.
   bool view(const Instruction& instruction) {
-    const auto* gather = instruction.as<ops::Gather>();
-    const auto* slice = gather == nullptr ? nullptr : std::get_if<ops::Gather::Slice>(&gather->kind);
+    const ops::Gather::Slice* slice = as_slice(instruction);
     if (slice == nullptr) return false;
     const ValueId source = instruction.inputs[0];
     const ValueId part = instruction.outputs[0];
@@ -50,7 +56,8 @@ class Families {
         !std::ranges::all_of(instruction.inputs, aligned)) {
       return false;
     }
-    int first = place_of(result).first;
+    places_[result] = {result, 0};
+    int first = 0;
     for (const ValueId part : instruction.inputs) {
       if (!can_share(part, result) || !adopt(result, part, first)) {
         kept.push_back(graph_.copy_of(part, graph_.values[result].type.element));
@@ -119,16 +126,45 @@ class Families {
   std::map<ValueId, Slice> places_;
 };
 
+// A slice along the first axis is a dense tensor, which any operation can read where it lies, unless one of the two
+// has its place in memory for another reason.
+void view_first_axis(Graph& graph, std::map<ValueId, Slice>& slices) {
+  const std::vector<ValueId> results = graph.results();
+  std::set<ValueId> placed(results.begin(), results.end());
+  for (const Instruction& instruction : graph.instructions) {
+    if (instruction.as<ops::Reshape>() != nullptr) placed.insert({instruction.inputs[0], instruction.outputs[0]});
+  }
+  const auto is_free = [&](ValueId id) {
+    return !graph.values[id].leaf && !placed.contains(id) && !slices.contains(id);
+  };
+  std::erase_if(graph.instructions, [&](const Instruction& instruction) {
+    const ops::Gather::Slice* slice = as_slice(instruction);
+    if (slice == nullptr || slice->axis != 0) return false;
+    const ValueId source = instruction.inputs[0];
+    const ValueId part = instruction.outputs[0];
+    const TensorType& type = graph.values[source].type;
+    const std::size_t offset = type.bytes() / type.shape[0] * slice->begin;
+    if (!is_free(source) || !is_free(part) || type.shape.size() < 2 ||
+        type.element != graph.values[part].type.element || offset % kernels::kAlignment != 0) {
+      return false;
+    }
+    slices[part] = {source, 0, offset};
+    return true;
+  });
+}
+
 }  // namespace
 
-std::map<ValueId, Slice> share_channels(Graph& graph) {
+std::map<ValueId, Slice> share_slices(Graph& graph) {
   Families families(graph);
   std::vector<Instruction> kept;
   for (const Instruction& instruction : graph.instructions) {
     if (!families.view(instruction) && !families.gather(instruction, kept)) kept.push_back(instruction);
   }
   graph.instructions = std::move(kept);
-  return families.finish();
+  std::map<ValueId, Slice> slices = families.finish();
+  view_first_axis(graph, slices);
+  return slices;
 }
 
 }  // namespace signet::compiler

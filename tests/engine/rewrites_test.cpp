@@ -165,9 +165,9 @@ TEST_P(Blocks, AnInceptionBlockTrainsWithNoCopyOfItsPixels) {
   const Tensors results = make.with_gradients(through_convolution(inception(x, make, false)));
   expect_same_as_unfused(results);
 
-  // What is left to copy are the filters, for two passes, their gradients, and the broadcast of the sum's gradient.
+  // What is left to copy are the filters, their gradients, which here are outputs, and the sum's broadcast gradient.
   const auto launches = compile({}, results, {}, {exact()}).kernels();
-  EXPECT_EQ(std::ranges::count(launches, "copy"), 3 + 3 + 3 + 1);
+  EXPECT_EQ(std::ranges::count(launches, "copy"), 3 + 3 + 1);
   if (GetParam() != kernels::Tier::kCpu) return;
   EXPECT_EQ(std::ranges::count(launches, "conv_forward"), 2 + 4);
   EXPECT_EQ(std::ranges::count(launches, "conv_data_gradient"), 2 + 4);
@@ -220,6 +220,17 @@ TEST_P(Blocks, SlicesAndConcatenationsShareMemoryOnlyWhereTheyMay) {
     std::vector<Floats> expected = compute(everything, {Device::open("cpu"), false});
     expected.resize(results.size());
     EXPECT_EQ(compute(results, {fast()}), expected) << seed;
+  }
+}
+
+TEST_P(Blocks, ASliceOfTheFirstAxisIsReadWhereItLiesIfThatIsAligned) {
+  const Tensor x = random_tensor({4, 32}, 1) + 1;
+  for (const int begin : {1, 2}) {
+    const Tensors y{slice(x, 0, begin, 3) * 2};
+    Floats expected = values_of(x * 2);
+    expected = {expected.begin() + begin * 32, expected.begin() + 3 * 32};
+    EXPECT_EQ(compute(y, {exact()})[0], expected);
+    EXPECT_EQ(compile({}, y, {}, {exact()}).kernels().size(), begin == 2 ? 2 : 3);
   }
 }
 
