@@ -200,20 +200,19 @@ std::string judge_statistic(const ConvResults& results, Index statistic, int cha
     return compare(got, wanted, wanted * 0x1p-22);
   }
   const Matrix& result = results.main;
-  double largest = 0;
-  for (Index row = 0; row < result.rows; ++row) largest = std::max<double>(largest, std::abs(result.at(row, channel)));
-  // A kernel may sum the distances from any one of the values, and those bound its errors.
-  Sum mean, mean_square, distance, squared_distance;
+  double mean = 0, mean_square = 0, largest = 0;
   for (Index row = 0; row < result.rows; ++row) {
     const double y = result.at(row, channel);
-    const double farthest = std::abs(y) + largest;
-    mean.add(y / result.rows);
-    mean_square.add(y * y / result.rows);
-    distance.add(farthest / result.rows);
-    squared_distance.add(farthest * farthest / result.rows);
+    mean += y / result.rows;
+    mean_square += y * y / result.rows;
+    largest = std::max(largest, std::abs(y));
   }
-  if (statistic != kRunningVariance) return compare(got, mean.value(), distance.tolerance(DType::kFloat32));
-  return compare(got, mean_square.value() - mean.value() * mean.value(), squared_distance.tolerance(DType::kFloat32));
+  // A kernel sums runs of up to 1024 values in float32, perhaps as distances from one of them. Where a filter sees
+  // only padding, many are equal, so their rounding errors may all have one sign.
+  const double rounding = 0x1p-25 * (16 + std::min<Index>(result.rows, 1024));
+  const double distance = std::sqrt(mean_square) + largest;
+  if (statistic != kRunningVariance) return compare(got, mean, rounding * distance);
+  return compare(got, mean_square - mean * mean, 2 * rounding * distance * distance);
 }
 
 // Checks every element if that takes few enough products, and otherwise both ends and a random sample.
