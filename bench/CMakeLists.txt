@@ -19,8 +19,11 @@ else()
   target_sources(signet-bench PRIVATE cudnn/absent.cpp)
 endif()
 
-add_test(NAME bench COMMAND signet-bench --device cpu --input 9x10 --channels 3 --filters 5 --stride 2 --pad 0x1)
+add_test(NAME bench COMMAND signet-bench --device cpu --input 9x10 --channels 3 --filters 5 --stride 2 --pad 0x1
+                                      --peaks 1,1)
 set_tests_properties(bench PROPERTIES PASS_REGULAR_EXPRESSION "weight-gradient.*TFLOP/s" FAIL_REGULAR_EXPRESSION ERROR)
+add_test(NAME bench-network COMMAND signet-bench --device cpu --network asl-cnn --size 16 --batch 2)
+set_tests_properties(bench-network PROPERTIES PASS_REGULAR_EXPRESSION "train.*conv3.*pooling" FAIL_REGULAR_EXPRESSION ERROR)
 
 add_executable(signet-decode decode/main.cpp)
 target_link_libraries(signet-decode PRIVATE signet_io)

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/device.hpp"
+#include "engine/timing.hpp"
 #include "kernels/device.hpp"
 
 namespace signet::bench {
@@ -21,6 +21,11 @@ struct Options {
   std::vector<kernels::ConvPass> passes;          // all, if empty
   std::optional<kernels::ConvShape> convolution;  // to be timed instead of the networks
   bool pooled = false;
+  std::string pool;  // "max" or "average" makes that shape a pool's
+  std::optional<kernels::Dims> flow_size;
+  std::optional<int> size;  // of the networks' inputs
+  int frames = 40;
+  std::string stream = "flow";
 };
 
 template <class T>
@@ -29,7 +34,13 @@ bool is_chosen(const std::vector<T>& chosen, const T& item) {
 }
 
 struct Result {
-  double seconds = 0;
+  // The least that a launch must do.
+  struct Work {
+    double flops, bytes;
+  };
+
+  Timing time;
+  std::vector<Work> parts;
   std::map<std::string, double> columns;
   std::string note;
 };
@@ -40,7 +51,8 @@ void add_benchmark(const std::string& name, std::function<Result()> measure);
 
 // The device and the options last until all benchmarks have run.
 void add_steps(const Device& device, const Options& options);
-void add_convolutions(kernels::Device& device, const Options& options);
+void add_convolutions(const Device& device, const Options& options);
+void add_pooling(const Device& device, const Options& options);
 void add_optical_flow(kernels::Device& device, const Options& options);
 
 }  // namespace signet::bench

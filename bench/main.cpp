@@ -2,8 +2,10 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 
 #include "bench/bench.hpp"
+#include "tasks/version.hpp"
 #include "tests/reference/convolution_cases.hpp"
 
 namespace signet::bench {
@@ -12,12 +14,14 @@ namespace {
 using namespace kernels;
 
 bool any_failed = false;
+Peaks peaks;
+std::vector<double> speedups;  // over cuDNN, of the bare passes
 
 // A convolution as the flags give it. A size has one number for each axis of the input, or one for all.
 class ShapeFlags {
  public:
   explicit ShapeFlags(CLI::App& app) {
-    const std::string group = "One convolution, instead of the networks";
+    const std::string group = "One convolution or pool, instead of the networks";
     const auto add_size = [&](const char* name, std::vector<int>& size, int least, const char* help) {
       return app.add_option(name, size, help)
           ->delimiter('x')
@@ -79,6 +83,26 @@ CLI::Option* add_choice(CLI::App& app, const char* name, const std::map<std::str
   return app.add_option_function<std::vector<std::string>>(name, take_all, help)->check(CLI::IsMember(choices));
 }
 
+std::map<std::string, double> columns_of(const Result& result) {
+  std::map<std::string, double> columns = result.columns;
+  columns["spread"] = result.time.spread;
+  for (const auto [flops, bytes] : result.parts) {
+    columns["TFLOP/s"] += flops / result.time.seconds / 1e12;
+    columns["GB/s"] += bytes / result.time.seconds / 1e9;
+    columns["floor_share"] += peaks.floor(flops, bytes) / result.time.seconds;
+  }
+  return columns;
+}
+
+void print_standing() {
+  if (speedups.empty()) return;
+  double logarithms = 0;
+  for (const double speedup : speedups) logarithms += std::log(speedup);
+  fmt::print(stderr, "Against cuDNN on {} passes: geometric mean {:.2f}x, worst {:.2f}x, and slower on {}\n",
+             speedups.size(), std::exp(logarithms / static_cast<double>(speedups.size())), std::ranges::min(speedups),
+             std::ranges::count_if(speedups, [](double speedup) { return speedup < 1; }));
+}
+
 int run(CLI::App& app, int argc, char** argv) {
   using testing::name_of;
   Options options;
@@ -99,13 +123,31 @@ int run(CLI::App& app, int argc, char** argv) {
   })->expected(1);
   add_choice(app, "--pass", passes, "Default: all", [&](ConvPass pass) { options.passes.push_back(pass); });
   app.add_option("--batch", options.batch, "Samples")->check(CLI::PositiveNumber);
-  app.add_option("--network", options.networks, "Default: all")
-      ->check(CLI::IsMember({"asl-cnn", "vgg16", "mobilenet", "yolo-face", "i3d"}));
+  app.add_option("--network", options.networks, "Such as i3d, or a Darknet .cfg. Default: all that the peers have");
+  app.add_option("--size", options.size, "Of the networks' inputs")->check(CLI::PositiveNumber);
+  app.add_option("--frames", options.frames, "Of a clip")->capture_default_str();
+  app.add_option("--stream", options.stream, "Of a clip")->check(CLI::IsMember({"rgb", "flow"}))->capture_default_str();
+  std::vector<int> flow;
+  app.add_option("--flow", flow, "HEIGHTxWIDTH: time only optical flow, at this size")
+      ->delimiter('x')
+      ->expected(2)
+      ->check(CLI::Range(16, 4096));
+  std::vector<double> given_peaks;
+  app.add_option("--peaks", given_peaks, "TFLOP/s,GB/s for the floors. Default: measured")
+      ->delimiter(',')
+      ->expected(2)
+      ->check(CLI::PositiveNumber);
   const ShapeFlags shape(app);
   app.add_flag("--pooled", options.pooled, "Fuse bias, ReLU and 2x2 pooling with it")
       ->group(app.get_option("--input")->get_group())
       ->needs("--input");
+  app.add_option("--pool", options.pool, "Pool over the window instead")
+      ->check(CLI::IsMember({"max", "average"}))
+      ->group(app.get_option("--input")->get_group())
+      ->needs("--input")
+      ->excludes("--dilation", "--filters", "--pooled");
   app.parse(argc, argv);
+  if (!flow.empty()) options.flow_size = {1, flow[0], flow[1]};
   options.convolution = shape.shape(options.batch.value_or(1));
 
   std::vector<std::string> others = app.remaining();
@@ -118,12 +160,18 @@ int run(CLI::App& app, int argc, char** argv) {
   const signet::Device device = signet::Device::open(device_name, precision, tier);
   options.precision = device.precision() == Precision::kFloat32 ? DType::kFloat32 : DType::kBfloat16;
   benchmark::AddCustomContext("device", device.description());
+  benchmark::AddCustomContext("versions", fmt::format("Signet {}, {}", version(), survey_cuda().build));
+  peaks = given_peaks.empty() ? measure_peaks(device) : Peaks{given_peaks[0] * 1e12, given_peaks[1] * 1e9};
+  benchmark::AddCustomContext("peaks",
+                              fmt::format("{:.3g} TFLOP/s, {:.0f} GB/s", peaks.flops / 1e12, peaks.bytes / 1e9));
 
   add_steps(device, options);
-  add_convolutions(device.backend(), options);
+  add_convolutions(device, options);
+  add_pooling(device, options);
   add_optical_flow(device.backend(), options);
   const bool any_ran = benchmark::RunSpecifiedBenchmarks() > 0;
   benchmark::Shutdown();
+  print_standing();
   return any_ran && !any_failed ? 0 : 1;
 }
 
@@ -131,11 +179,13 @@ int run(CLI::App& app, int argc, char** argv) {
 
 // A GPU only queues its work, so each benchmark times itself, and Google Benchmark selects, repeats and reports.
 void add_benchmark(const std::string& name, std::function<Result()> measure) {
-  const auto report = [measure = std::move(measure)](benchmark::State& state) {
+  const auto report = [name, measure = std::move(measure)](benchmark::State& state) {
     try {
       const Result result = measure();
-      while (state.KeepRunning()) state.SetIterationTime(result.seconds);
-      for (const auto& [column, value] : result.columns) state.counters[column] = value;
+      while (state.KeepRunning()) state.SetIterationTime(result.time.seconds);
+      for (const auto& [column, value] : columns_of(result)) state.counters[column] = value;
+      if (result.columns.contains("speedup") && !name.ends_with("/pooled"))
+        speedups.push_back(result.columns.at("speedup"));
       state.SetLabel(result.note);
     } catch (const std::exception& error) {
       any_failed = true;

@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "bench/bench.hpp"
-#include "bench/timing.hpp"
 #include "tests/reference/optical_flow.hpp"
 
 namespace signet::bench {
@@ -70,14 +69,15 @@ Result measure(kernels::Device& device, Size size, int pairs, const FlowSettings
   device.download(last.data(), flow.get() + (pairs - 1) * pair_bytes, pair_bytes);
   check_last_pair(clip, settings, last);
 
-  const double seconds = median_seconds(device, [&] { executable->run(); });
-  return {seconds, {{"pairs/s", pairs / seconds}}, fmt::format("{} launches", plan.kernels.size())};
+  const Timing time = time_of(device, [&] { executable->run(); });
+  return {time, {}, {{"pairs/s", pairs / time.seconds}}, fmt::format("{} launches", plan.kernels.size())};
 }
 
 void add_row(kernels::Device& device, const Options& options, const std::string& name, Size size,
              const FlowSettings& settings) {
   const Index most_pixels = device.info().tier == kernels::Tier::kCpu ? 4'200'000 : 40'000'000;
-  const int pairs = options.batch.value_or(static_cast<int>(std::min<Index>(kUsualPairs, most_pixels / size.pixels())));
+  const int pairs =
+      options.batch.value_or(static_cast<int>(std::clamp<Index>(most_pixels / size.pixels(), 1, kUsualPairs)));
   add_benchmark(fmt::format("flow/{}/{}x{}/pairs:{}", name, size.width, size.height, pairs),
                 [=, &device] { return measure(device, size, pairs, settings); });
 }
@@ -86,9 +86,11 @@ void add_row(kernels::Device& device, const Options& options, const std::string&
 
 void add_optical_flow(kernels::Device& device, const Options& options) {
   if (options.convolution || !options.networks.empty() || !options.passes.empty()) return;
-  add_row(device, options, "fixed-work", kUsualSize, fixed_work());
+  std::vector<Size> sizes{kUsualSize, {224, 224}, {640, 480}, {1280, 720}, {1920, 1080}};
+  if (options.flow_size) sizes = {{options.flow_size->w, options.flow_size->h}};
+  add_row(device, options, "fixed-work", sizes.front(), fixed_work());
   for (const std::string& preset : flow_preset_names()) {
-    for (const Size size : {Size{224, 224}, kUsualSize, Size{640, 480}, Size{1280, 720}, Size{1920, 1080}}) {
+    for (const Size size : sizes) {
       add_row(device, options, preset, size, flow_preset(preset));
     }
   }

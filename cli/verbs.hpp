@@ -22,6 +22,7 @@ void add_overlay(CLI::App& program);
 void add_predict(CLI::App& program);
 void add_convert(CLI::App& program);
 void add_export(CLI::App& program);
+void add_profile(CLI::App& program);
 void add_flow(CLI::App& program);
 
 using Json = nlohmann::ordered_json;

@@ -123,6 +123,12 @@ std::size_t Program::arena_bytes() const { return state_->step.arena_bytes(); }
 
 ProgramDescription Program::describe() const { return compiler::describe(state_->written, state_->step); }
 
+std::vector<double> Program::time_launches(const std::vector<std::string>& labels) {
+  if (labels.size() != kernels().size()) throw std::invalid_argument("time_launches: each launch needs one label");
+  run();
+  return state_->step.time_launches(labels);
+}
+
 Program& ProgramCache::at(const Shape& shape) {
   const auto found = std::ranges::find(programs_, shape, &std::pair<Shape, Program>::first);
   if (found != programs_.end()) {

@@ -49,6 +49,8 @@ class Program {
   std::size_t arena_bytes() const;
   // The graph before and after fusion, and the memory plan.
   ProgramDescription describe() const;
+  // Runs a few times, and gives the seconds that each of kernels() takes alone. A label for each names its NVTX range.
+  std::vector<double> time_launches(const std::vector<std::string>& labels);
 
  private:
   struct State;

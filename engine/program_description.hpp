@@ -29,6 +29,8 @@ struct ProgramDescription {
     std::vector<std::string> kernels;
     std::vector<std::string> layers;  // of the operations whose work it does, or else of those that it serves or reads
     std::vector<int> inputs;          // the earlier instructions whose results it reads
+    double flops = 0;                 // two for each multiply-add of a convolution
+    double bytes = 0;                 // of its inputs and results, each moved once
   };
 
   // A place in the arena, which holds a result or scratch memory from one instruction to another.

@@ -13,7 +13,7 @@ namespace signet::kernels {
 struct AllReduce {
   struct Array {
     const float* own;
-    float* sum;  // may be `own`
+    float* sum;
     std::size_t count;
   };
 

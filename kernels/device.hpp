@@ -44,6 +44,8 @@ class Executable {
  public:
   virtual ~Executable() = default;
   virtual void run() = 0;
+  // Runs the launches one at a time, and returns the seconds of each. On a GPU, each label names an NVTX range.
+  virtual std::vector<double> time_launches(std::span<const std::string> labels) = 0;
 };
 
 // Copies and runs take effect in the order in which they are asked for, but a GPU only queues them.

@@ -40,6 +40,9 @@ class Detector {
   std::vector<FoundBoxes> detect_framed(std::span<const std::uint8_t> rgb, std::span<const io::FrameSize> sources);
   std::vector<FoundBoxes> detect_stored(std::span<const std::int32_t> picks, std::span<const io::FrameSize> sources);
 
+  // What detect_stored() runs. Its input is the picks.
+  Program& program(int batch) { return picking_.at({batch}); }
+
  private:
   io::Framing framing_;
   ProgramCache fed_, picking_;

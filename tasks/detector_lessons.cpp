@@ -41,6 +41,20 @@ io::BoxSet index_for(const TrainingJob& job) {
   return set;
 }
 
+struct Pass {
+  std::vector<YoloHead> heads;
+  Tensor losses;
+};
+
+Pass forward(const Model& model, Layers& layers, const Tensor& photos, const Tensor& picks, const BoxLists& truths) {
+  const TrainingRecipe& recipe = model.architecture().training;
+  const RandomStream random = recipe.augmentation == Augmentation{} ? RandomStream{} : layers.random();
+  const Scenes scenes = sample_scenes(photos, {slice(truths.boxes, 0, 0, picks.size(0)), truths.counts},
+                                      {picks, model.input().colours, recipe.augmentation, random});
+  const std::vector<YoloHead> heads = model.yolo_heads(layers, scenes.photos);
+  return {heads, yolo_loss(heads, scenes.truths, recipe.loss_weights)};
+}
+
 // Samples are known by their positions in the store, and a sample's target is the number of its boxes.
 // An answer is the loss, and then the six numbers of each FoundBox.
 class DetectorLessons final : public Lessons {
@@ -61,11 +75,7 @@ class DetectorLessons final : public Lessons {
   const Syllabus& syllabus() const override { return syllabus_; }
   Model& model() override { return model_; }
 
-  Objective objective() override {
-    return [this](Layers& layers, const Tensor& picks, const Tensor& counts) {
-      return Loss{sum(forward(layers, picks, counts).losses)};
-    };
-  }
+  Objective objective() override { return detection(model_, data_.store.samples(), truths_); }
 
   void for_each_batch(std::span<const int> order, const std::function<void(const Batch&)>& visit) override {
     const std::size_t capacity = truths_.size(1);
@@ -120,27 +130,13 @@ class DetectorLessons final : public Lessons {
   }
 
  private:
-  struct Pass {
-    std::vector<YoloHead> heads;
-    Tensor losses;
-  };
-
   const io::Scene& scene_of(int file) const { return set_.scene_of(set_.photos.samples[file]); }
-
-  Pass forward(Layers& layers, const Tensor& picks, const Tensor& counts) const {
-    const TrainingRecipe& recipe = model_.architecture().training;
-    const RandomStream random = recipe.augmentation == Augmentation{} ? RandomStream{} : layers.random();
-    const Scenes scenes = sample_scenes(data_.store.samples(), {slice(truths_, 0, 0, picks.size(0)), counts},
-                                        {picks, model_.input().colours, recipe.augmentation, random});
-    const std::vector<YoloHead> heads = model_.yolo_heads(layers, scenes.photos);
-    return {heads, yolo_loss(heads, scenes.truths, recipe.loss_weights)};
-  }
 
   Program compile_answering(const Shape& batch) {
     const Tensor picks = Tensor::input(batch, DType::kInt32);
     const Tensor counts = Tensor::input(batch, DType::kInt32);
     Layers layers(model_.parameters(), Mode::kInference);
-    const Pass pass = forward(layers, picks, counts);
+    const Pass pass = forward(model_, layers, data_.store.samples(), picks, {truths_, counts});
     const BoxLists kept = model_.boxes(pass.heads, kForScoring);
     return compile({picks, counts}, {kept.boxes, kept.counts, pass.losses});
   }
@@ -204,6 +200,12 @@ class DetectorLessons final : public Lessons {
 };
 
 }  // namespace
+
+Objective detection(const Model& model, const Tensor& photos, const Tensor& truths) {
+  return [&model, photos, truths](Layers& layers, const Tensor& picks, const Tensor& counts) {
+    return Loss{sum(forward(model, layers, photos, picks, {truths, counts}).losses)};
+  };
+}
 
 std::unique_ptr<Lessons> detector_lessons(const TrainingJob& job, const Device& device, Observer& observer) {
   return std::make_unique<DetectorLessons>(job, device, observer);

@@ -10,7 +10,7 @@
 #include <map>
 
 #include "bench/cudnn/plans.hpp"
-#include "bench/timing.hpp"
+#include "bench/layers.hpp"
 #include "kernels/cuda/runtime.hpp"
 #include "tests/reference/convolution_trial.hpp"
 
@@ -59,7 +59,8 @@ class Rival {
       if (!runs(plan, fresh)) continue;
       fault = fresh.first_fault();
       if (!fault.empty()) continue;
-      return {time(plan, kTimingRounds), fmt::format("cuDNN engine {}, of {} plans", plan.engine, by_time.size())};
+      return {time(plan, kTimingRounds),
+              fmt::format("cuDNN {} engine {}, of {} plans", cudnnGetVersion(), plan.engine, by_time.size())};
     }
     return {.note = "cuDNN has no right plan: " + fault};
   }
@@ -98,7 +99,7 @@ class Rival {
     check(cudaGraphInstantiate(&created, captured, 0), "instantiating cuDNN's graph");
     const std::shared_ptr<CUgraphExec_st> instance(created, cudaGraphExecDestroy);
     const auto launch = [&] { check(cudaGraphLaunch(created, stream_), "launching cuDNN's graph"); };
-    return median_seconds(gpu_, launch, rounds) / std::ssize(calls);
+    return time_of(gpu_, launch, rounds).seconds / std::ssize(calls);
   }
 
   kernels::Device& gpu_;

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "engine/compile/passes.hpp"
+#include "engine/ops/convolution.hpp"
 #include "engine/ops/rearrange.hpp"
 
 namespace signet::compiler {
@@ -65,6 +66,19 @@ class Writers {
   std::vector<std::vector<std::pair<int, Region>>> writes_;
 };
 
+void count_work(const Schedule& step, const Instruction& instruction, Description::Instruction& listed) {
+  if (const auto* convolution = instruction.as<ops::Convolution>()) {
+    listed.flops = convolution->shape.flops() / (convolution->is_depthwise() ? convolution->shape.in_channels : 1);
+  }
+  for (const std::vector<ValueId>& values : {instruction.inputs, instruction.outputs}) {
+    for (const ValueId value : values) {
+      if (step.buffers().of(value) == kNoBuffer) continue;
+      const TensorType& type = step.graph().values[value].type;
+      listed.bytes += static_cast<double>(count_of(type.shape)) * bytes_of(type.element);
+    }
+  }
+}
+
 void list_instructions(const Schedule& step, const Writers& writers, Description& description) {
   const Graph& graph = step.graph();
   const std::vector<Buffer>& buffers = step.buffers().all;
@@ -80,6 +94,7 @@ void list_instructions(const Schedule& step, const Writers& writers, Description
       }
     }
     for (const Region& region : access.writes) last_use[region.buffer] = place;
+    count_work(step, instruction, listed);
     description.instructions.push_back(std::move(listed));
   }
   for (BufferId id = 0; id < std::ssize(buffers); ++id) {

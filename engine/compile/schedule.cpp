@@ -159,4 +159,8 @@ void Schedule::run() {
   for (const Assignment& update : graph_.updates) graph_.values[update.variable].variable()->mark_changed();
 }
 
+std::vector<double> Schedule::time_launches(std::span<const std::string> labels) {
+  return executable_->time_launches(labels);
+}
+
 }  // namespace signet::compiler

@@ -42,6 +42,8 @@ class Schedule {
   // Of an input or an output.
   std::byte* address(ValueId value);
   void run();
+  // Straight after a run().
+  std::vector<double> time_launches(std::span<const std::string> labels);
 
  private:
   std::vector<kernels::Call> calls_of(const Instruction& instruction, const std::vector<std::byte*>& addresses) const;

@@ -1,9 +1,9 @@
 file(GLOB rungs CONFIGURE_DEPENDS *.cu)
 
 function(signet_ladder target is_emulated)
-  add_executable(${target} ${PROJECT_SOURCE_DIR}/examples/ladder/main.cpp ${PROJECT_SOURCE_DIR}/bench/timing.cpp ${rungs})
+  add_executable(${target} ${PROJECT_SOURCE_DIR}/examples/ladder/main.cpp ${rungs})
   signet_headers(${target} PRIVATE examples)
-  signet_headers(${target} PRIVATE bench)
+  target_link_libraries(${target} PRIVATE signet_engine) # for its timer
   target_compile_definitions(${target} PRIVATE SIGNET_EMULATED=${is_emulated})
 endfunction()
 

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/timing.hpp"
+#include "engine/timing.hpp"
 #include "examples/ladder/layer.hpp"
 #include "kernels/cuda/runtime.hpp"
 
@@ -108,7 +108,7 @@ bool climb(CudaDevice& device, const Rung& rung) {
     const Trial large(device, 16, 224, 224);  // VGG16's second layer
     const std::unique_ptr<Executable> kernel = large.build(rung);
     right = large.is_right(*kernel, kPrimeStep);
-    const double seconds = bench::median_seconds(device, [&] { kernel->run(); });
+    const double seconds = time_of(device, [&] { kernel->run(); }).seconds;
     speed = fmt::format("{:12.1f} us {:8.2f} TFLOP/s", seconds * 1e6, large.operations() / seconds / 1e12);
   }
   fmt::print("{:<14}{}{}\n", rung.name, right ? "right" : "WRONG", speed);

@@ -26,6 +26,16 @@ class CpuExecutable final : public Executable {
     for (const cpu::Launch& launch : launches_) launch.work();
   }
 
+  std::vector<double> time_launches(std::span<const std::string> /*labels*/) override {
+    std::vector<double> seconds;
+    for (const cpu::Launch& launch : launches_) {
+      const double start = omp_get_wtime();
+      launch.work();
+      seconds.push_back(omp_get_wtime() - start);
+    }
+    return seconds;
+  }
+
  private:
   std::vector<cpu::Launch> launches_;
 };

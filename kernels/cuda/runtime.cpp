@@ -4,6 +4,7 @@
 
 #include <cuda_runtime_api.h>
 #include <fmt/core.h>
+#include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
 #include <cstring>
@@ -23,6 +24,12 @@ using Handle = std::unique_ptr<T, std::integral_constant<decltype(Destroy), Dest
 
 using Event = Handle<CUevent_st, cudaEventDestroy>;
 using GraphHandle = Handle<CUgraph_st, cudaGraphDestroy>;
+
+Event new_event(unsigned flags) {
+  cudaEvent_t created = nullptr;
+  check(cudaEventCreateWithFlags(&created, flags), "creating an event");
+  return Event(created);
+}
 
 // The one stream of a card. Programs share it with the device, so that they may outlive it.
 class Queue {
@@ -45,11 +52,13 @@ class Queue {
     cudaStreamSynchronize(stream());
   }
 
+  const Nccl& nccl(const AllReduce& call) { return nccl_ ? *nccl_ : nccl_.emplace(*call.ranks); }
+
   // NCCL launches kernels of its own, so they are caught on their way into the stream.
   GraphHandle capture(const AllReduce& call) {
-    if (!nccl_) nccl_.emplace(*call.ranks);
+    const Nccl& joined = nccl(call);
     check(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeRelaxed), "capturing an all-reduce");
-    nccl_->enqueue(call, stream());
+    joined.enqueue(call, stream());
     cudaGraph_t captured = nullptr;
     check(cudaStreamEndCapture(stream(), &captured), "capturing an all-reduce");
     return GraphHandle(captured);
@@ -100,11 +109,7 @@ class UploadRing {
       event = std::move(pieces_.front().copied);
       pieces_.pop_front();
     }
-    if (!event) {
-      cudaEvent_t created = nullptr;
-      check(cudaEventCreateWithFlags(&created, cudaEventDisableTiming), "creating an event");
-      event.reset(created);
-    }
+    if (!event) event = new_event(cudaEventDisableTiming);
     pieces_.push_back({head_, std::move(event)});
     head_ += bytes;
     return static_cast<std::byte*>(memory_.get());
@@ -126,13 +131,13 @@ void allow_shared_memory(const Launch& launch) {
 
 class Graph final : public Executable {
  public:
-  Graph(std::shared_ptr<Queue> queue, std::vector<Node>& nodes) : queue_(std::move(queue)) {
+  Graph(std::shared_ptr<Queue> queue, std::vector<Node> nodes) : queue_(std::move(queue)), nodes_(std::move(nodes)) {
     cudaGraph_t created = nullptr;
     check(cudaGraphCreate(&created, 0), "creating a graph");
     const GraphHandle graph(created);
 
     std::vector<cudaGraphNode_t> added;
-    for (auto& [launch, after] : nodes) {
+    for (auto& [launch, after] : nodes_) {
       std::vector<cudaGraphNode_t> edges;
       edges.reserve(after.size());
       for (const int earlier : after) edges.push_back(added.at(earlier));
@@ -164,8 +169,40 @@ class Graph final : public Executable {
     check(cudaGraphLaunch(instance_.get(), queue_->stream()), "launching a graph");
   }
 
+  // Whole runs go first, to keep the card busy while the host queues the launches. It then need not wait between them.
+  std::vector<double> time_launches(std::span<const std::string> labels) override {
+    queue_->select();
+    std::vector<Event> marks(nodes_.size() + 1);
+    for (Event& mark : marks) mark = new_event(cudaEventDefault);
+    for (int i = 0; i < 4; ++i) run();
+    check(cudaEventRecord(marks.front().get(), queue_->stream()), "timing launches");
+    for (std::size_t i = 0; i < nodes_.size(); ++i) {
+      nvtxRangePushA(labels[i].c_str());
+      launch_alone(nodes_[i].launch);
+      nvtxRangePop();
+      check(cudaEventRecord(marks[i + 1].get(), queue_->stream()), "timing launches");
+    }
+    check(cudaStreamSynchronize(queue_->stream()), "running kernels");
+    std::vector<double> seconds;
+    for (std::size_t i = 0; i < nodes_.size(); ++i) {
+      float milliseconds = 0;
+      check(cudaEventElapsedTime(&milliseconds, marks[i].get(), marks[i + 1].get()), "timing launches");
+      seconds.push_back(milliseconds / 1e3);
+    }
+    return seconds;
+  }
+
  private:
+  void launch_alone(Launch& launch) {
+    if (launch.all_reduce) return queue_->nccl(*launch.all_reduce).enqueue(*launch.all_reduce, queue_->stream());
+    void* argument = launch.argument.data();
+    check(cudaLaunchKernel(launch.kernel, dim3(launch.shape.blocks), dim3(launch.shape.threads), &argument,
+                           launch.shape.shared_bytes, queue_->stream()),
+          "launching " + launch.name);
+  }
+
   std::shared_ptr<Queue> queue_;
+  std::vector<Node> nodes_;
   std::vector<GraphHandle> captured_;                      // NCCL frees its plans with these
   Handle<CUgraphExec_st, cudaGraphExecDestroy> instance_;  // CUDA lets a run that is under way finish
 };
@@ -212,7 +249,7 @@ class Gpu final : public CudaDevice {
 
   std::unique_ptr<Executable> instantiate(std::vector<Node> nodes) override {
     select();
-    return std::make_unique<Graph>(queue_, nodes);
+    return std::make_unique<Graph>(queue_, std::move(nodes));
   }
 
  protected:

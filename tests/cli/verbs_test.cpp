@@ -54,6 +54,22 @@ TEST_F(Program, CompletesVerbsFlagsAndChoices) {
   EXPECT_EQ(offers("train asl-cnn ''") + offers("train --out ''"), "");  // the shell then offers files
 }
 
+TEST_F(Program, ProfileListsEachLaunchByTimeLostAndWritesATrace) {
+  const json profile =
+      signet("profile asl-cnn --size 16 --batch 3 --infer --peaks 1,100 --trace t.json --json --device cpu").parsed();
+  double flops = 0, least_lost = INFINITY;
+  for (const json& launch : profile["launches"]) {
+    const double floor = launch["floor_seconds"];
+    EXPECT_DOUBLE_EQ(floor, std::max(launch["flops"].get<double>() / 1e12, launch["bytes"].get<double>() / 1e11));
+    const double lost = std::max(launch["seconds"].get<double>() - floor, 0.0);
+    EXPECT_LE(lost, std::exchange(least_lost, lost));
+    flops += launch["flops"].get<double>();
+  }
+  EXPECT_EQ(flops, 3 * signet("summary asl-cnn --size 16 --json").parsed()["flops"].get<double>());
+  EXPECT_THAT(profile.dump(), HasSubstr("conv2"));
+  EXPECT_EQ(json::parse(contents(folder / "t.json"))["traceEvents"].size(), profile["launches"].size());
+}
+
 TEST_F(Program, DoctorNamesTheDevice) {
   const Outcome doctor = signet("doctor --device cpu --json");
   EXPECT_EQ(doctor.status, 0);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
@@ -54,15 +55,30 @@ class Graph final : public kernels::Executable {
     }
     while (!ready.empty()) {
       const std::size_t node = shuffler_->take(ready);
-      const kernels::cuda::Launch& launch = nodes_[node].launch;
-      launch.all_reduce ? launch.all_reduce->run_on_host() : run_kernel(launch, *shuffler_);
+      run(nodes_[node].launch);
       for (const std::size_t follower : followers_[node]) {
         if (--unmet[follower] == 0) ready.push_back(follower);
       }
     }
   }
 
+  // These are the emulator's own times, which say nothing of a GPU's.
+  std::vector<double> time_launches(std::span<const std::string> /*labels*/) override {
+    const std::scoped_lock lock(machine);
+    std::vector<double> seconds;
+    for (const Node& node : nodes_) {
+      const auto start = std::chrono::steady_clock::now();
+      run(node.launch);
+      seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    }
+    return seconds;
+  }
+
  private:
+  void run(const kernels::cuda::Launch& launch) {
+    launch.all_reduce ? launch.all_reduce->run_on_host() : run_kernel(launch, *shuffler_);
+  }
+
   std::vector<Node> nodes_;
   std::vector<std::vector<std::size_t>> followers_;
   std::shared_ptr<Shuffler> shuffler_;
