@@ -20,7 +20,7 @@ from typing import Any
 import performance_page
 
 BENCH = Path(__file__).resolve().parent
-USUAL_ROWS = {
+USUAL_ROWS: dict[str, dict[str, tuple[int, ...]]] = {
     "cuda": {
         "asl-cnn/train": (32, 256),
         "asl-cnn/infer": (1, 256),

@@ -38,6 +38,7 @@ def make_step(row: Row, mode: str, channels_last: bool) -> Step:
     forward = torch.compile(model, dynamic=False) if mode == "compiled" else model
     labels = torch.arange(row.batch, device=device) % 13
     fused = None if mode == "untuned" else True
+    optimizer: torch.optim.Optimizer
     if row.uses_sgd:
         optimizer = torch.optim.SGD(model.parameters(), 1e-4, momentum=0.9, fused=fused)
     else:
