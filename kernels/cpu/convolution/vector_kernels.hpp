@@ -44,28 +44,31 @@ class Lookahead {
   Lookahead(const View& view, Index first_row, Index end_row, int tiles) {
     if (first_row >= end_row) return;
     row_ = view.as<float>() + view.offset(first_row, 0);
-    floats_ = (end_row - first_row) * view.channels;
-    share_ = ceil_div(floats_, tiles);
+    const Index floats = (end_row - first_row) * view.channels;
+    const bool dense = view.pitch == view.channels;  // and so one long row
+    rows_ = dense ? 1 : end_row - first_row;
+    width_ = dense ? floats : view.channels;
     pitch_ = view.pitch;
-    row_floats_ = view.pitch == view.channels ? floats_ : view.channels;
+    share_ = round_up(ceil_div(floats, tiles), kCacheLineFloats);
   }
 
   void fetch_share() {
-    constexpr int kCacheLineFloats = 16;
-    due_ = std::min(due_ + share_, floats_);
-    for (; fetched_ < due_; fetched_ += kCacheLineFloats) {
-      __builtin_prefetch(row_ + column_, 0, 2);
-      column_ += kCacheLineFloats;
-      if (column_ < row_floats_) continue;
-      fetched_ -= std::exchange(column_, 0) - row_floats_;
+    for (Index due = share_; due > 0 && rows_ > 0;) {
+      const Index end = std::min(column_ + due, width_);
+      for (Index column = column_; column < end; column += kCacheLineFloats) __builtin_prefetch(row_ + column, 0, 2);
+      due -= end - std::exchange(column_, end);
+      if (end < width_) return;
+      column_ = 0;
       row_ += pitch_;
+      --rows_;
     }
   }
 
  private:
+  static constexpr int kCacheLineFloats = 16;
+
   const float* row_ = nullptr;
-  Index pitch_ = 0, row_floats_ = 0, column_ = 0;
-  Index floats_ = 0, share_ = 0, due_ = 0, fetched_ = 0;
+  Index rows_ = 0, width_ = 0, pitch_ = 0, column_ = 0, share_ = 0;
 };
 
 using Lookaheads = std::array<Lookahead, 2>;
