@@ -24,6 +24,8 @@ void add_convert(CLI::App& program);
 void add_export(CLI::App& program);
 void add_profile(CLI::App& program);
 void add_flow(CLI::App& program);
+void add_live(CLI::App& program);
+void add_record(CLI::App& program);
 
 using Json = nlohmann::ordered_json;
 

@@ -8,6 +8,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(IoLibraries REQUIRED IMPORTED_TARGET
                   stb libexif libavcodec libavformat libavutil libswscale libturbojpeg libutf8proc libxxhash)
+pkg_check_modules(LiveLibraries REQUIRED cpp-httplib tomlplusplus)
 pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip)
 find_library(CSV_LIBRARY csv REQUIRED)
 if(SIGNET_HAS_CUDA)

@@ -7,7 +7,7 @@ product_packages=(
   libavcodec-dev libavformat-dev libswscale-dev libavdevice-dev libturbojpeg0-dev
   libhdf5-dev libzip-dev libonnx-dev libprotobuf-dev
   libopenmpi-dev openmpi-bin
-  nlohmann-json3-dev libcli11-dev
+  nlohmann-json3-dev libcli11-dev libtomlplusplus-dev libcpp-httplib-dev
 )
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libboost-context-dev ffmpeg)
 full_test_packages=(chromium fonts-dejavu-core git dpkg-dev file)

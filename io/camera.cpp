@@ -4,6 +4,10 @@
 #include <fmt/core.h>
 #include <libavdevice/version.h>
 
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+#include <thread>
 #include <utility>
 
 #include "io/file.hpp"
@@ -40,15 +44,35 @@ Handle<AVFormatContext> open_device(const fs::path& device, FrameSize capture, i
   if (rate > 0) settings += fmt::format("framerate={}", rate);
 
   AVDictionary* options = nullptr;
-  AVFormatContext* opened = nullptr;
-  int status = av_dict_parse_string(&options, settings.c_str(), "=", ":", 0);
-  if (status >= 0) status = avformat_open_input(&opened, device.c_str(), driver, &options);
+  check(av_dict_parse_string(&options, settings.c_str(), "=", ":", 0), kFailure);
+  AVFormatContext* opened = own(avformat_alloc_context()).release();  // a failure to open frees it
+  opened->flags |= AVFMT_FLAG_NONBLOCK;  // or a camera that hangs would hang its reader for ever
+  const int status = avformat_open_input(&opened, device.c_str(), driver, &options);
   av_dict_free(&options);
   check(status, kFailure);
   return own(opened);
 }
 
+std::string first_line(const fs::path& path) {
+  std::ifstream file(path);
+  std::string line;
+  std::getline(file, line);
+  return line;
+}
+
 }  // namespace
+
+std::vector<CameraName> list_cameras() {
+  std::vector<CameraName> cameras;
+  std::error_code no_driver;
+  for (const fs::path& entry : fs::directory_iterator("/sys/class/video4linux", no_driver)) {
+    if (entry.filename().native().starts_with("video") && first_line(entry / "index") == "0") {
+      cameras.push_back({"/dev" / entry.filename(), first_line(entry / "name")});
+    }
+  }
+  std::ranges::sort(cameras, {}, &CameraName::device);
+  return cameras;
+}
 
 class Camera::Stream {
  public:
@@ -72,8 +96,7 @@ class Camera::Stream {
   void capture() {
     constexpr int kMostBadFrames = 30;
     for (int bad_frames = 0;; ++bad_frames) {
-      av_packet_unref(packet_.get());
-      check(av_read_frame(device_.get(), packet_.get()), "gives no more frames");
+      wait_for_packet();
       try {
         decoder_.send(*packet_);
         if (decoder_.receive(*frame_) == Decoder::Outcome::kFrame) return;
@@ -81,6 +104,18 @@ class Camera::Stream {
         if (bad_frames >= kMostBadFrames) throw;
       }
     }
+  }
+
+  void wait_for_packet() {
+    using namespace std::chrono;
+    const auto deadline = steady_clock::now() + seconds(5);
+    av_packet_unref(packet_.get());
+    int status = av_read_frame(device_.get(), packet_.get());
+    while (status == AVERROR(EAGAIN) && steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(milliseconds(1));
+      status = av_read_frame(device_.get(), packet_.get());
+    }
+    check(status == AVERROR(EAGAIN) ? AVERROR(ETIMEDOUT) : status, "gives no more frames");
   }
 
   Handle<AVFormatContext> device_;

@@ -5,12 +5,22 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "io/video.hpp"
 
 namespace signet::io {
 
-// Throws FileError, naming the device, if it is absent, busy or unplugged.
+struct CameraName {
+  std::filesystem::path device;
+  std::string name;
+};
+
+// Those that are plugged in, without the further devices that a camera has for its metadata.
+std::vector<CameraName> list_cameras();
+
+// Throws FileError, naming the device, if it is absent, busy, unplugged, or silent for five seconds.
 class Camera {
  public:
   // `device` is such as /dev/video0. The camera records at the nearest that it has to `capture` and `rate`; where they

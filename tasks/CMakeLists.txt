@@ -1,5 +1,6 @@
 signet_folder(tasks)
-target_link_libraries(signet_tasks PUBLIC signet_weights PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(signet_tasks PUBLIC signet_weights PRIVATE nlohmann_json::nlohmann_json ${LiveLibraries_LINK_LIBRARIES})
+set_source_files_properties(live/page.cpp live/rules.cpp PROPERTIES COMPILE_OPTIONS "${LiveLibraries_CFLAGS}")
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS SIGNET_VERSION="${PROJECT_VERSION}")
 
 if(MPI_FOUND)

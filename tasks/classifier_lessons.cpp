@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "tasks/live/calibration.hpp"
 #include "tasks/reports/classifier_findings.hpp"
 #include "tasks/training_data.hpp"
 
@@ -76,6 +77,10 @@ class ClassifierLessons final : public Lessons {
     }
     return {evaluation.overall.loss(), evaluation.overall.accuracy(),
             std::make_shared<const Findings>(findings_of(evaluation, model_, choice_))};
+  }
+
+  void finish(const std::vector<std::filesystem::path>& model_files) override {
+    if (!model_.input().clip) live::calibrate(model_files, model_, data_);
   }
 
  private:

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <span>
@@ -58,8 +59,12 @@ class Lessons {
   // Compiles what answer() runs, so that it throws OutOfMemory before training if it would after.
   virtual void plan_answering(int batch) = 0;
   virtual std::vector<Answer> answer(std::span<const int> samples) = 0;
-  // Takes the answers to all of `val`, in order. The model is saved as this leaves it, so it may calibrate it.
+  // Takes the answers to all of `val`, in order.
   virtual Marks mark(std::span<const Answer> answers) = 0;
+
+  // On rank 0, once training is over: may add what costs too much to measure in every epoch to these model files, which
+  // hold the same weights.
+  virtual void finish(const std::vector<std::filesystem::path>& /*model_files*/) {}
 };
 
 }  // namespace signet::tasks

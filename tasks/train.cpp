@@ -129,6 +129,12 @@ TrainingResult train(const TrainingJob& job, const Device& device, Observer& obs
     result.model_file = folder->path() / RunFolder::kLastModel;
     result.best_model_file = folder->path() / RunFolder::kBestModel;
     result.report = folder->path() / RunFolder::kReport;
+    if (result.best.epoch == result.last.epoch) {
+      lessons->finish({result.model_file, result.best_model_file});
+    } else {
+      lessons->finish({result.model_file});
+      lessons->finish({result.best_model_file});
+    }
   }
   result.seconds = std::chrono::duration<double>(Clock::now() - start).count();
   return result;

@@ -9,6 +9,7 @@
 
 #include "io/file.hpp"
 #include "weights/container.hpp"
+#include "weights/rejection.hpp"
 
 namespace signet::weights {
 namespace {
@@ -78,6 +79,7 @@ void ModelFile::check_tensors() const {
   const Model model(architecture(), classes(), architecture().input, Device::open("cpu"));
   const std::map<std::string, Variable>& needed = model.parameters().named();
   for (const NamedTensor& tensor : file_.tensors()) {
+    if (tensor.name.starts_with(kRejectionPrefix)) continue;
     if (!needed.contains(tensor.name)) {
       throw FileError(path_, fmt::format("{} has no tensor {}", architecture().name, tensor.name));
     }

@@ -1,0 +1,41 @@
+// The TCP connection to a robot's controller. Once it is open nothing here waits, and nothing is kept to send later.
+#pragma once
+
+#include <sys/socket.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "io/file.hpp"
+#include "tasks/live/rules.hpp"
+
+namespace signet::tasks::live {
+
+class ControllerLink {
+ public:
+  // `address` is HOST:PORT. Throws if it cannot be reached within `patience`, which is also how long the controller may
+  // later take to acknowledge anything.
+  ControllerLink(const std::string& address, Time patience);
+
+  // What is wrong, or nothing. Notices a loss, and from then on tries to connect again.
+  const std::string& check(Time now);
+  // False if the text did not go, and then the connection is lost.
+  bool send(std::string_view text);
+
+ private:
+  void start_connecting();
+  void finish_connecting(Time wait);
+  void discard_replies();
+  void lose(const std::string& cause);
+
+  Time patience_;
+  sockaddr_storage peer_{};
+  socklen_t peer_bytes_ = 0;
+  std::optional<io::Descriptor> socket_;
+  bool connected_ = false;
+  std::string trouble_;
+  Time retry_at_{0};
+};
+
+}  // namespace signet::tasks::live

@@ -1,0 +1,146 @@
+#include "tasks/live/record.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "io/file.hpp"
+#include "io/jpeg.hpp"
+#include "io/names.hpp"
+#include "io/video_writer.hpp"
+#include "tasks/live/camera_watch.hpp"
+#include "tasks/live/page.hpp"
+
+namespace signet::tasks::live {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMaxClipBytes = std::size_t{4} << 30;
+
+void check_name(const std::string& name, const char* what, const char* forbidden) {
+  if (!name.empty() && io::trimmed(name) == name && !name.starts_with('.') &&
+      name.find_first_of(forbidden) == std::string::npos) {
+    return;
+  }
+  throw std::invalid_argument(fmt::format(
+      "the {} '{}' names files, so it cannot be empty, start with a dot, have space around it or hold any of {}", what,
+      name, forbidden));
+}
+
+// "A" goes to the folder "a" if there is one, as they are one class.
+fs::path folder_for(const RecordJob& job) {
+  check_name(job.label, "label", "/\\");
+  if (!job.signer.empty()) check_name(job.signer, "signer", "/\\_");
+  if (job.out.empty()) throw std::invalid_argument("the folder to record into has no name");
+  std::error_code none_yet;
+  for (const fs::path& entry : fs::directory_iterator(job.out, none_yet)) {
+    if (fs::is_directory(entry) && io::name_key(entry.filename().native()) == io::name_key(job.label)) return entry;
+  }
+  return job.out / job.label;
+}
+
+class Recorder {
+ public:
+  Recorder(const RecordJob& job, Pace pace)
+      : job_(job),
+        countdown_(job.countdown.value_or(pace == Pace::kCamera ? 3s : 0s)),
+        count_(job.count.value_or(job.clip ? 10 : 50)),
+        recording_{folder_for(job)} {}
+
+  const Recording& recording() const { return recording_; }
+  bool is_done() const { return std::ssize(recording_.files) >= count_; }
+
+  // Returns what to tell the person at the camera.
+  std::string take(const Frame& frame, Quality quality) {
+    if (!starts_at_) starts_at_ = frame.time + countdown_;
+    if (frame.time < *starts_at_) {
+      return fmt::format("{} in {}", job_.label,
+                         std::chrono::ceil<std::chrono::seconds>(*starts_at_ - frame.time).count());
+    }
+    std::string status = job_.clip
+                             ? fmt::format("Recording {}, {} of {}", job_.label, recording_.files.size() + 1, count_)
+                             : fmt::format("Taking {} photos of {}", count_, job_.label);
+    if (job_.clip) {
+      add_to_clip(frame);
+    } else if (quality == Quality::kGood && frame.time >= next_photo_) {
+      io::write_jpeg(new_file(".jpg"), size_of(frame), frame.photo->rgb);
+      next_photo_ = frame.time + job_.every;
+    }
+    return status;
+  }
+
+ private:
+  static io::FrameSize size_of(const Frame& frame) { return {frame.photo->width, frame.photo->height}; }
+
+  // A clip is encoded once it is whole, since encoding as it comes could drop frames from the middle of a sign.
+  void add_to_clip(const Frame& frame) {
+    if (clip_.size() >= 2 && frame.time - clip_.front().time >= *job_.clip) {
+      const double rate = static_cast<double>(clip_.size()) / seconds(frame.time - clip_.front().time);
+      io::VideoWriter video(new_file(".mp4"), size_of(frame), rate);
+      for (const Frame& each : std::exchange(clip_, {})) video.write(each.photo->rgb);
+      video.commit();
+      starts_at_.reset();
+      if (countdown_ > 0s) return;
+    }
+    clip_.push_back(frame);
+    if (clip_.size() * frame.photo->rgb.size() > kMaxClipBytes) {
+      throw std::runtime_error("a clip would take over 4 GiB of memory: record shorter clips, or smaller frames");
+    }
+  }
+
+  fs::path new_file(const char* extension) {
+    io::make_folders(recording_.folder);
+    const std::string signer = job_.signer.empty() ? "" : fmt::format("signer-{}_", job_.signer);
+    while (true) {
+      const fs::path file = recording_.folder / fmt::format("{}{}_{:04}{}", signer, job_.label, ++number_, extension);
+      if (!fs::exists(fs::symlink_status(file))) return recording_.files.emplace_back(file);
+    }
+  }
+
+  const RecordJob& job_;
+  Time countdown_;
+  int count_;
+  Recording recording_;
+  int number_ = 0;
+  std::optional<Time> starts_at_;
+  Time next_photo_{0};
+  std::vector<Frame> clip_;
+};
+
+}  // namespace
+
+Recording record(const RecordJob& job, Observer& observer) {
+  const Source source = find_source(job.source);
+  Recorder recorder(job, source.pace);
+  std::optional<Page> page;
+  if (job.page_port) observer.note("The page is at " + page.emplace(*job.page_port, "Recording").url());
+
+  Feed feed(source);
+  CameraWatch camera(Timing().fault);
+  View view{.state = "recording"};
+  while (!recorder.is_done() && (job.stop == nullptr || !*job.stop)) {
+    const std::optional<Delivery> delivery = feed.next();
+    if (!delivery) break;
+    if (!delivery->trouble.empty()) throw std::runtime_error(delivery->trouble);
+    if (!delivery->frame) continue;
+
+    view.before = std::exchange(view.frame, *delivery->frame).photo;
+    const Quality quality = quality_of(*view.frame.photo, view.before.get());
+    camera.observe(view.frame.time, quality);
+    if (const std::string trouble = camera.trouble(view.frame.time); !trouble.empty() && source.pace == Pace::kCamera) {
+      throw io::FileError(job.source.name, "the camera is " + trouble);
+    }
+    if (std::string remark = recorder.take(view.frame, quality); remark != view.remark) {
+      observer.note(view.remark = std::move(remark));
+    }
+    if (page) page->show(view);
+  }
+  if (recorder.recording().files.empty()) {
+    throw io::FileError(job.source.name, "gave nothing to record: it was too short, or dark");
+  }
+  return recorder.recording();
+}
+
+}  // namespace signet::tasks::live

@@ -1,0 +1,242 @@
+// The threads and sockets of `live`, with a mock camera, controller and reader; and `live` and `record` on files.
+
+#include "tasks/live/live.hpp"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <future>
+
+#include "io/file.hpp"
+#include "io/shuffle.hpp"
+#include "tasks/live/page.hpp"
+#include "tasks/live/record.hpp"
+#include "tasks/live/session.hpp"
+#include "tasks/live/strangeness.hpp"
+#include "tests/tasks/small_run.hpp"
+
+namespace signet::tasks::live {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using signet::testing::contents;
+using signet::testing::error_of;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+constexpr int kPatienceMs = 20'000;
+
+// Reads until `last` has come or, without it, to the end.
+std::string read_until(int descriptor, std::string_view last = {}) {
+  std::string text;
+  const auto deadline = Clock::now() + Time(kPatienceMs);
+  pollfd ready{descriptor, POLLIN};
+  for (char letter = 0; last.empty() || !text.ends_with(last); text += letter) {
+    if (Clock::now() > deadline || poll(&ready, 1, kPatienceMs) <= 0 || read(descriptor, &letter, 1) != 1) {
+      if (last.empty()) break;
+      throw std::runtime_error(fmt::format("{} did not come after: {}", last, text));
+    }
+  }
+  return text;
+}
+
+struct LoopbackSocket {
+  explicit LoopbackSocket(int port) : address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}} {}
+  sockaddr* generic() { return reinterpret_cast<sockaddr*>(&address); }
+
+  sockaddr_in address;
+  socklen_t bytes = sizeof address;
+  io::Descriptor descriptor{socket(AF_INET, SOCK_STREAM, 0)};
+};
+
+struct MockController : LoopbackSocket {
+  MockController() : LoopbackSocket(0) {
+    EXPECT_EQ(bind(descriptor.number(), generic(), bytes), 0);
+    EXPECT_EQ(listen(descriptor.number(), 4), 0);
+    EXPECT_EQ(getsockname(descriptor.number(), generic(), &bytes), 0);
+  }
+
+  void accept_next() { connection.emplace(accept(descriptor.number(), nullptr, nullptr)); }
+
+  std::optional<io::Descriptor> connection;
+};
+
+std::string ask(const Page& page, const std::string& request, const std::string& host = "localhost") {
+  const int port = std::stoi(page.url().substr(page.url().rfind(':') + 1));
+  LoopbackSocket client(port);
+  EXPECT_EQ(connect(client.descriptor.number(), client.generic(), client.bytes), 0);
+  const std::string text = fmt::format("{} HTTP/1.1\r\nHost: {}:{}\r\nConnection: close\r\n\r\n", request, host, port);
+  EXPECT_EQ(write(client.descriptor.number(), text.data(), text.size()), std::ssize(text));
+  return read_until(client.descriptor.number());
+}
+
+// A session on a thread of its own, with a camera whose first byte is the label that it shows.
+class LiveSession : public ::testing::Test, public Watcher {
+ protected:
+  LiveSession() {
+    EXPECT_EQ(pipe(ends.data()), 0);
+    session.events = ends[1];
+    session.rules.arming = {0};
+    session.rules.protocol.disarmed = "HALT";
+    session.rules.timing = {.hold = 20ms, .release = 20ms, .cooldown = 20ms, .stale = 1min, .fault = 1min};
+  }
+
+  void TearDown() override {
+    stop = true;
+    if (running.valid()) running.get();
+    for (const int end : ends) close(end);
+  }
+
+  ReadFrame open_camera() {
+    return [this, count = 0](io::Photo& photo) mutable {
+      if (unplugged) throw std::runtime_error("unplugged");
+      std::this_thread::sleep_for(2ms);
+      photo = {16, 16, std::vector<std::uint8_t>(768, 100 + ++count % 100)};
+      photo.rgb[0] = shown;
+      return 0.0;
+    };
+  }
+
+  std::optional<Sight> see(const Frame& frame, Quality /*quality*/) override {
+    std::this_thread::sleep_for(5ms);  // slower than the camera
+    return Sight{.reading = Reading{frame.photo->rgb[0], true, 1}};
+  }
+
+  void start() {
+    running = std::async(std::launch::async, [this] { run_session(session, *this); });
+  }
+  std::string wait_for(const std::string& kind) { return read_until(ends[0], fmt::format(R"("event":"{}")", kind)); }
+  std::string show(int label, const std::string& kind) {
+    shown = label;
+    return wait_for(kind);
+  }
+
+  std::atomic<int> shown = 1;
+  std::atomic<bool> unplugged = false, stop = false;
+  std::vector<std::string> classes{"a", "b", "c"};
+  Session session{.source = {[this] { return open_camera(); }, Pace::kCamera},
+                  .classes = classes,
+                  .rules = plain_rules(classes),
+                  .stop = &stop};
+  std::array<int, 2> ends{};
+  MockController controller;
+  Page page{0, "Test"};
+  std::future<void> running;
+};
+
+TEST_F(LiveSession, ALostControllerOrCameraDisarmsAndNothingIsSentLater) {
+  session.controller = fmt::format("127.0.0.1:{}", ntohs(controller.address.sin_port));
+  session.page = &page;
+  start();
+  EXPECT_THAT(wait_for("hold"), Not(HasSubstr("command")));
+  controller.accept_next();
+  show(0, "armed");
+  show(2, "command");
+  EXPECT_EQ(read_until(controller.connection->number(), "\n"), "c\n");
+
+  EXPECT_THAT(ask(page, "GET /state"), HasSubstr(R"("state":"armed")"));
+  EXPECT_THAT(ask(page, "GET /flow"), HasSubstr("JFIF"));
+  EXPECT_THAT(ask(page, "GET /picture", "127.0.0.1"), HasSubstr("JFIF"));
+  EXPECT_THAT(ask(page, "GET /picture", "other.invalid"), AllOf(HasSubstr(" 403 "), Not(HasSubstr("JFIF"))));
+  EXPECT_THAT(ask(page, "DELETE /state"), HasSubstr(" 405 "));
+
+  controller.connection.reset();
+  EXPECT_THAT(wait_for("disarmed"), HasSubstr(R"("part":"controller")"));
+  shown = 1;
+  EXPECT_THAT(wait_for("recovered"), Not(HasSubstr("command")));
+  controller.accept_next();
+  EXPECT_THAT(show(0, "armed"), Not(HasSubstr("command")));
+
+  unplugged = true;
+  EXPECT_THAT(wait_for("disarmed"), HasSubstr(R"("part":"camera","cause":"lost")"));
+  unplugged = false;
+  wait_for("recovered");
+  EXPECT_THAT(show(2, "hold"), Not(HasSubstr("command")));
+  stop = true;
+  wait_for("end");
+  EXPECT_THAT(read_until(ends[0], "\n"), Not(HasSubstr(R"("dropped_frames":0,)")));
+  EXPECT_EQ(read_until(controller.connection->number()), "HALT\nHALT\n");
+}
+
+TEST_F(LiveSession, AStalledReaderDisarms) {
+  session.armed = true;
+  session.rules.timing.fault = 500ms;
+  session.page = &page;
+  start();
+  const auto deadline = Clock::now() + Time(kPatienceMs);
+  while (ask(page, "GET /state").find("reader: stalled") == std::string::npos) {
+    ASSERT_LT(Clock::now(), deadline);
+    std::this_thread::sleep_for(50ms);
+  }
+  shown = 2;
+  EXPECT_THAT(wait_for("recovered"), AllOf(HasSubstr(R"("event":"disarmed")"), Not(HasSubstr(R"("text":"c")"))));
+}
+
+TEST(LiveRejection, TheDistanceIsMahalanobiss) {
+  // The covariance is [[2.5, 1.5], [1.5, 2.5]], and shrinkage adds 0.125 to its eigenvalues of 4 and 1.
+  const std::vector<Look> looks{{{}, {3, 2}}, {{}, {-1, -2}}, {{}, {11, 9}}, {{}, {9, 11}}};
+  const weights::Rejection rejection = fit_gaussians(looks, std::array{0, 0, 1, 1}, 2, std::array{2});
+  EXPECT_NEAR(distance_from(rejection, 0, std::array{2.0F, 1.0F}), std::sqrt(2 / 4.125), 1e-6);
+  EXPECT_NEAR(distance_from(rejection, 1, std::array{11.0F, 9.0F}), std::sqrt(2 / 1.125), 1e-6);
+}
+
+// A second of it, at 25 frames a second.
+void add_frames(const fs::path& folder, const io::Photo& photo, int first) {
+  io::make_folders(folder);
+  io::Random random(first);
+  for (int frame = first; frame < first + 25; ++frame) {
+    io::Photo noisy = photo;
+    for (std::uint8_t& level : noisy.rgb) level ^= random.below(4);
+    io::write_png(folder / fmt::format("{}.png", frame), noisy);
+  }
+}
+
+using Live = signet::testing::OnEachDevice;
+SIGNET_ON_EACH_TIER(Live);
+
+TEST_P(Live, TrainingStoresARejectionScoreAndAModelWithoutOneIsRefused) {
+  const Device device = fast();
+  signet::testing::SmallRun run;
+  run.recipe.phases[0].epochs = 1;
+  const TrainingResult result = run.train(device);
+  io::Photo stripes{16, 16, std::vector<std::uint8_t>(768)};
+  for (std::size_t i = 0; i < stripes.rgb.size(); i += 7) stripes.rgb[i] = stripes.rgb[i / 2] = 255;
+  add_frames(run.folder / "video", stripes, 0);
+
+  const io::Descriptor events(creat((run.folder / "events").c_str(), 0600));
+  LiveJob job{
+      .model_file = result.best_model_file, .source = {run.folder / "video"}, .armed = true, .events = events.number()};
+  run_live(job, device, run.listener);
+  EXPECT_THAT(contents(run.folder / "events"), HasSubstr(R"("repeated_frames":0,"commands":0,"faults":0)"));
+
+  weights::ModelSnapshot(weights::load_model(job.model_file, device)).write(job.model_file);
+  EXPECT_THAT(error_of([&] { run_live(job, device, run.listener); }), HasSubstr("has no rejection score"));
+}
+
+TEST(LiveRecord, AddsToAClassAndReplacesNothing) {
+  const signet::testing::TemporaryFolder folder;
+  Observer observer;
+  add_frames(folder / "video", {32, 16, std::vector<std::uint8_t>(1536, 128)}, 0);
+  const fs::path earlier = folder.write("data/a/signer-kim_A_0002.jpg", "earlier");
+  RecordJob job{"A", "kim", {.name = folder / "video", .region = Region{8, 0, {16, 12}}}, folder / "data"};
+  const Recording photos = record(job, observer);
+  ASSERT_EQ(photos.files.size(), 5);
+  EXPECT_EQ(photos.files[1], folder / "data/a/signer-kim_A_0003.jpg");
+  EXPECT_EQ(contents(earlier), "earlier");
+  EXPECT_EQ(io::read_photo(photos.files[0]).height, 12);
+
+  job.clip = 400ms;
+  const Recording clips = record(job, observer);
+  ASSERT_EQ(clips.files.size(), 2);
+  EXPECT_EQ(io::VideoReader(clips.files[1]).count(), 10);
+  job.label = "../a";
+  EXPECT_THAT(error_of([&] { record(job, observer); }), HasSubstr("names files"));
+}
+
+}  // namespace
+}  // namespace signet::tasks::live
