@@ -9,6 +9,7 @@
 #include "cli/streams.hpp"
 #include "cli/verbs.hpp"
 #include "tasks/reports/classifier_findings.hpp"
+#include "tasks/reports/detector_findings.hpp"
 #include "tasks/reports/report.hpp"
 
 namespace signet::cli {
@@ -146,8 +147,10 @@ void run(EvalFlags& flags) {
   if (model.architecture().is_detector()) {
     if (models.size() > 1) throw std::invalid_argument("a detector is scored alone");
     const tasks::EarlierRun earlier(flags.model_file);
-    return print_evaluation(tasks::evaluate_detector(models.front(), flags.data, part, console, earlier), model,
-                            flags.compute.json);
+    const auto found = tasks::evaluate_detector(models.front(), flags.data, part, console, earlier);
+    if (!flags.report.empty())
+      write_page(flags, model, findings_of(found, model), console.notes, found.trained_on_photos);
+    return print_evaluation(found, model, flags.compute.json);
   }
   const tasks::Evaluation evaluation =
       tasks::evaluate(models, flags.data, part, console, tasks::EarlierRun(flags.model_file));

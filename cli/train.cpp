@@ -9,8 +9,8 @@
 #include <sstream>
 
 #include "cli/console.hpp"
+#include "cli/job_flags.hpp"
 #include "cli/page_flags.hpp"
-#include "cli/verbs.hpp"
 #include "io/names.hpp"
 #include "tasks/world.hpp"
 #include "weights/darknet_cfg.hpp"
@@ -18,15 +18,9 @@
 namespace signet::cli {
 namespace {
 
-struct TrainFlags {
-  std::string model, out, split;
-  std::optional<std::string> weights;
-  NetworkFlags network;
-  std::optional<bool> letterbox;
+struct TrainFlags : JobFlags {
+  std::string out;
   std::optional<std::size_t> photo_mebibytes;
-  tasks::TrainingJob job;
-  // The recipe's defaults come with the model, which is known only once all flags are read.
-  std::vector<std::function<void(TrainingRecipe&)>> changes;
   ComputeFlags compute;
 };
 
@@ -72,7 +66,7 @@ Phase parse_phase(const std::string& text) {
 
 class RecipeFlags {
  public:
-  RecipeFlags(CLI::App& verb, TrainFlags& flags) : verb_(verb), changes_(flags.changes) {}
+  RecipeFlags(CLI::App& verb, JobFlags& flags) : verb_(verb), changes_(flags.changes) {}
 
   // `field` picks the flag's part of a recipe.
   template <class Field>
@@ -142,12 +136,7 @@ class RecipeFlags {
 
 void run(TrainFlags& flags) {
   tasks::TrainingJob& job = flags.job;
-  job.architecture = weights::find_architecture(flags.model);
-  if (flags.weights) job.start_from(*flags.weights);
-  flags.network.apply_to(job.architecture);
-  if (flags.letterbox) job.architecture.input.letterbox = *flags.letterbox;
-  for (const auto& change : flags.changes) change(job.architecture.training);
-  if (!flags.split.empty()) job.split = flags.split == "random" ? io::SplitRule::kRandom : io::SplitRule::kSigner;
+  flags.complete_job();
   if (flags.photo_mebibytes) job.photo_memory = *flags.photo_mebibytes << 20;
   job.out = flags.out;
   job.command = command_line();
@@ -170,6 +159,50 @@ void run(TrainFlags& flags) {
 }
 
 }  // namespace
+
+void JobFlags::add_split_flags(CLI::App& verb) {
+  verb.add_flag("--balance", job.balance, "Thin every class to the size of the smallest");
+  verb.add_option("--split", split, "By default the data's own, or by signer where signers are known, or random")
+      ->check(CLI::IsMember({"random", "signer"}));
+  verb.add_option("--val-signers", job.val_signers, "Hold out exactly these signers, such as 3,5")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+}
+
+void JobFlags::add_seed_flag(CLI::App& verb) {
+  verb.add_option("--seed", job.seed, "Decides the split, the first weights and every random choice")
+      ->transform(decimal)
+      ->capture_default_str();
+}
+
+void JobFlags::add_input_flags(CLI::App& verb) {
+  network.add_to(verb);
+  verb.add_option("--letterbox", letterbox, "Keep the shape of photos between grey bars: on or off");
+  verb.add_option_function<std::string>(
+          "--weights", [this](const std::string& path) { weights = path; },
+          "Start from this model file, under a new head")
+      ->excludes("--width");
+}
+
+void JobFlags::add_augmentation_flags(CLI::App& verb) {
+  RecipeFlags recipe(verb, *this);
+  recipe.add("--flip", &Augmentation::flip, "Mirror half of the photos: on or off");
+  recipe.add("--rotation", &Augmentation::rotation, "Turn photos by up to this many degrees");
+  recipe.add("--zoom", &Augmentation::zoom, "Zoom in or out by up to this fraction");
+  recipe.add("--shift", &Augmentation::shift, "Move photos by up to this fraction of their size");
+  recipe.add("--brightness", &Augmentation::brightness, "Brighten or darken by up to this fraction");
+  recipe.add("--colour", &Augmentation::colour, "Change each of red, green and blue by up to this fraction");
+  recipe.add("--noise", &Augmentation::noise, "Gaussian noise, in levels of 255");
+}
+
+void JobFlags::complete_job() {
+  job.architecture = weights::find_architecture(model);
+  if (weights) job.start_from(*weights);
+  network.apply_to(job.architecture);
+  if (letterbox) job.architecture.input.letterbox = *letterbox;
+  for (const auto& change : changes) change(job.architecture.training);
+  if (!split.empty()) job.split = split == "random" ? io::SplitRule::kRandom : io::SplitRule::kSigner;
+}
 
 Json to_json(const tasks::TrainingResult& result, const Device& device) {
   const std::string score = fmt::format("val_{}", name_of(result.last.measure));
@@ -201,27 +234,15 @@ void add_train(CLI::App& program) {
   CLI::App& verb = *program.add_subcommand("train", "Train a model on labelled photos, and write a run folder");
   verb.add_option("MODEL", flags->model, "The network, such as asl-cnn, or a Darknet .cfg")->required();
   add_data_flags(verb, flags->job.data);
-  verb.add_flag("--balance", flags->job.balance, "Thin every class to the size of the smallest");
-  verb.add_option("--split", flags->split, "By default the data's own, or by signer where signers are known, or random")
-      ->check(CLI::IsMember({"random", "signer"}));
-  verb.add_option("--val-signers", flags->job.val_signers, "Hold out exactly these signers, such as 3,5")
-      ->delimiter(',')
-      ->allow_extra_args(false);
+  flags->add_split_flags(verb);
   verb.add_option("--out", flags->out, "The run folder; by default a new one under runs/");
   verb.add_flag("--resume", flags->job.resume, "Continue the run in --out, or the model's latest under runs/");
   verb.add_option("--checkpoint-seconds", flags->job.checkpoint_seconds,
                   "Between checkpoints; by default a twentieth of the run so far, from 10 to 600")
       ->check(CLI::Range(0.0, 1e6));
   add_pictures_flag(verb, flags->job.pictures);
-  verb.add_option("--seed", flags->job.seed, "Decides the split, the first weights and every random choice")
-      ->transform(decimal)
-      ->capture_default_str();
-  flags->network.add_to(verb);
-  verb.add_option("--letterbox", flags->letterbox, "Keep the shape of photos between grey bars: on or off");
-  verb.add_option_function<std::string>(
-          "--weights", [flags](const std::string& path) { flags->weights = path; },
-          "Start from this model file, under a new head")
-      ->excludes("--width");
+  flags->add_seed_flag(verb);
+  flags->add_input_flags(verb);
   verb.add_option("--photo-memory", flags->photo_mebibytes,
                   "MiB for keeping photos on the device; a larger set streams")
       ->check(CLI::Range(0, 1 << 30));
@@ -241,13 +262,7 @@ void add_train(CLI::App& program) {
   recipe.add_choice("--schedule", &TrainingRecipe::schedule, kRateScheduleNames, "How the rate changes over a phase");
   recipe.add("--momentum", &TrainingRecipe::momentum, "SGD's momentum, or Adam's beta1");
   recipe.add("--weight-decay", &TrainingRecipe::weight_decay, "Shrinks weights, but not biases");
-  recipe.add("--flip", &Augmentation::flip, "Mirror half of the photos: on or off");
-  recipe.add("--rotation", &Augmentation::rotation, "Turn photos by up to this many degrees");
-  recipe.add("--zoom", &Augmentation::zoom, "Zoom in or out by up to this fraction");
-  recipe.add("--shift", &Augmentation::shift, "Move photos by up to this fraction of their size");
-  recipe.add("--brightness", &Augmentation::brightness, "Brighten or darken by up to this fraction");
-  recipe.add("--colour", &Augmentation::colour, "Change each of red, green and blue by up to this fraction");
-  recipe.add("--noise", &Augmentation::noise, "Gaussian noise, in levels of 255");
+  flags->add_augmentation_flags(verb);
   recipe.add("--fit-anchors", &TrainingRecipe::fit_anchors,
              "Fit a detector's new heads' anchors to the data: on or off");
   recipe.add_loss_weights("--loss-weights",

@@ -15,6 +15,7 @@ namespace signet::cli {
 void add_demo(CLI::App& program);
 void add_doctor(CLI::App& program);
 void add_summary(CLI::App& program);
+void add_data(CLI::App& program);
 void add_train(CLI::App& program);
 void add_eval(CLI::App& program);
 void add_compare(CLI::App& program);

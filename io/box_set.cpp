@@ -154,6 +154,15 @@ void add_yolo_folder(Source& source, const Folder& folder, Part part, Omissions&
   }
 }
 
+bool has_labels(const Folder& folder) {
+  const Listing listing = folder.files.empty() ? Listing() : labels_for(folder.path);
+  const auto is_labelled = [&](const fs::path& photo) {
+    return !find_in(listing, photo.stem().string() + ".txt").empty();
+  };
+  return 2 * std::ranges::count_if(folder.files, is_labelled) > std::ssize(folder.files) ||
+         std::ranges::any_of(folder.folders, has_labels);
+}
+
 Source read_source(const fs::path& path, std::vector<std::string>& notes) {
   Source source;
   for (const fs::path& file : fs::is_directory(path) ? wider_files_in(path) : std::vector{path}) {
@@ -266,6 +275,12 @@ BoxSet index_boxes(std::span<const fs::path> sources) {
   }
   drop_copies_within_classes(set.photos);
   return set;
+}
+
+bool is_box_set(const fs::path& source) {
+  if (!fs::is_directory(source)) return name_key(source.filename().native()).ends_with("_bbx_gt.txt");
+  std::vector<std::string> ignored;
+  return !wider_files_in(source).empty() || has_labels(read_folder_tree(source, ignored));
 }
 
 bool are_only_numbers(std::span<const std::string> classes) {

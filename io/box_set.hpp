@@ -31,6 +31,9 @@ struct BoxSet {
 // Merges sets, each of which is a folder, or a label file of WIDER FACE. Throws FileError.
 BoxSet index_boxes(std::span<const std::filesystem::path> sources);
 
+// Whether this has the files of a detection set, sound or not.
+bool is_box_set(const std::filesystem::path& source);
+
 // Whether these are "0", "1" and so on, which stand for any classes in that order.
 bool are_only_numbers(std::span<const std::string> classes);
 

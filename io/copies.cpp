@@ -180,6 +180,7 @@ void drop_copies_within_classes(DataSet& data) {
       if (best.signer.empty()) best.signer = sample.signer;
       dropped.push_back(i);
       copies.push_back(both(sample, best));
+      data.copies.push_back({sample, best, data.classes[sample.label]});
     } else if (&sample != &in_first_class) {
       conflicts.push_back(both(sample, in_first_class));
     }

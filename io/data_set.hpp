@@ -52,11 +52,18 @@ struct Absentee {
   Part part = Part::kUnassigned;
 };
 
+// A sample that was left out, as another of its class has the same bytes.
+struct Copy {
+  Sample sample, original;
+  std::string label;
+};
+
 struct DataSet {
   std::vector<std::string> classes;  // sorted, each with at least one sample
   std::vector<Sample> samples;
   std::vector<std::string> notes;  // for the user: what each step left out or found amiss
   std::vector<Absentee> absent;
+  std::vector<Copy> copies;
 };
 
 // What a sample is. A clip is a video file, a stretch of one, or a folder of frames.

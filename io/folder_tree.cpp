@@ -105,6 +105,12 @@ class Walk {
 
 }  // namespace
 
+bool is_named_as_photo(const fs::path& name) {
+  constexpr std::string_view kExtensions[] = {".avif", ".bmp", ".heic", ".jfif", ".jpe",  ".jpeg", ".jpg",
+                                              ".pgm",  ".png", ".ppm",  ".tif",  ".tiff", ".webp"};
+  return std::ranges::find(kExtensions, name_key(name.extension().native())) != std::end(kExtensions);
+}
+
 std::vector<fs::path> Folder::all_files() const {
   std::vector<fs::path> paths;
   paths.reserve(files.size());

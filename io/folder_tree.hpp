@@ -19,6 +19,8 @@ struct Folder {
   std::vector<std::filesystem::path> all_files() const;
 };
 
+bool is_named_as_photo(const std::filesystem::path& name);
+
 // Says in `notes` what it skipped. A file that may be a photo or a video is never skipped, whatever its name.
 Folder read_folder_tree(const std::filesystem::path& root, std::vector<std::string>& notes);
 

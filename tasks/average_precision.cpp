@@ -15,11 +15,12 @@ ScoredBox centred(const Box& box, float x_unit, float y_unit) {
 
 }  // namespace
 
-void DetectionScore::add(const FoundBoxes& found, const io::Scene& truth) {
+std::vector<int> DetectionScore::add(const FoundBoxes& found, const io::Scene& truth) {
   constexpr float kLeastOverlap = 0.5F;
   ++photos_;
   for (const io::TrueBox& box : truth.boxes) tallies_[box.label].objects += box.doubtful ? 0 : 1;
   std::vector<bool> taken(truth.boxes.size());
+  std::vector<int> outcomes;
   for (const FoundBox& box : found) {
     const ScoredBox guess = centred(box, static_cast<float>(truth.size.width), static_cast<float>(truth.size.height));
     const auto overlap = [&](const io::TrueBox& other) {
@@ -27,11 +28,16 @@ void DetectionScore::add(const FoundBoxes& found, const io::Scene& truth) {
     };
     const auto nearest = std::ranges::max_element(truth.boxes, {}, overlap);
     const bool matches = nearest != truth.boxes.end() && overlap(*nearest) >= kLeastOverlap;
-    if (matches && nearest->doubtful) continue;
-    const auto number = nearest - truth.boxes.begin();
-    tallies_[box.label].guesses.push_back({box.score, matches && !taken[number]});
+    if (matches && nearest->doubtful) {
+      outcomes.push_back(kOnDoubtfulBox);
+      continue;
+    }
+    const auto number = static_cast<int>(nearest - truth.boxes.begin());
+    outcomes.push_back(matches && !taken[number] ? number : kFalseBox);
+    tallies_[box.label].guesses.push_back({box.score, outcomes.back() != kFalseBox});
     if (matches) taken[number] = true;
   }
+  return outcomes;
 }
 
 // No threshold can part guesses of equal confidence, so they come in together, whatever the order of the photos.

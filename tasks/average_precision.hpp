@@ -29,7 +29,10 @@ struct ClassScore {
 // has taken that. One that matches a doubtful box does not count.
 class DetectionScore {
  public:
-  void add(const FoundBoxes& found, const io::Scene& truth);
+  static constexpr int kFalseBox = -1, kOnDoubtfulBox = -2;
+
+  // Returns for each found box the position of the true box that it took, or one of those two.
+  std::vector<int> add(const FoundBoxes& found, const io::Scene& truth);
 
   int photos() const { return photos_; }
   // By label, for the classes that have true boxes.

@@ -18,6 +18,8 @@ struct DataChoice {
   io::CacheSettings cache;                     // for what is made of clips
 };
 
+// As index_chosen(), which also refuses labels that cannot be trusted.
+io::DataSet index_unchecked(const DataChoice& choice, io::Medium medium);
 io::DataSet index_chosen(const DataChoice& choice, io::Medium medium = io::Medium::kPhotos);
 
 }  // namespace signet::tasks

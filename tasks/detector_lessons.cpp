@@ -5,29 +5,12 @@
 #include <algorithm>
 
 #include "models/anchors.hpp"
-#include "tasks/evaluate_detector.hpp"
+#include "tasks/reports/detector_findings.hpp"
 #include "tasks/training_data.hpp"
 #include "weights/darknet_cfg.hpp"
 
 namespace signet::tasks {
 namespace {
-
-// From the boxes of a photo to those of the network's input.
-std::vector<ScoredBox> framed(const io::Scene& scene, const io::Framing& framing) {
-  const io::Area area = framing.area_of(scene.size);
-  const auto across = [&](float pixels) { return pixels / static_cast<float>(framing.size.width); };
-  const auto down = [&](float pixels) { return pixels / static_cast<float>(framing.size.height); };
-  const float width = across(area.size.width);
-  const float height = down(area.size.height);
-  std::vector<ScoredBox> boxes;
-  boxes.reserve(scene.boxes.size());
-  for (const io::TrueBox& box : scene.boxes) {
-    boxes.push_back({across(area.left) + (box.left + box.width / 2) * width,
-                     down(area.top) + (box.top + box.height / 2) * height, box.width * width, box.height * height,
-                     box.doubtful ? 0.0F : 1.0F, static_cast<float>(box.label)});
-  }
-  return boxes;
-}
 
 // The starting weights keep their heads if the data's classes are theirs, and so must have them in their order.
 io::BoxSet index_for(const TrainingJob& job) {
@@ -48,9 +31,8 @@ struct Pass {
 
 Pass forward(const Model& model, Layers& layers, const Tensor& photos, const Tensor& picks, const BoxLists& truths) {
   const TrainingRecipe& recipe = model.architecture().training;
-  const RandomStream random = recipe.augmentation == Augmentation{} ? RandomStream{} : layers.random();
-  const Scenes scenes = sample_scenes(photos, {slice(truths.boxes, 0, 0, picks.size(0)), truths.counts},
-                                      {picks, model.input().colours, recipe.augmentation, random});
+  const Scenes scenes = prepare_scenes(model, layers, photos, picks,
+                                       {slice(truths.boxes, 0, 0, picks.size(0)), truths.counts}, recipe.augmentation);
   const std::vector<YoloHead> heads = model.yolo_heads(layers, scenes.photos);
   return {heads, yolo_loss(heads, scenes.truths, recipe.loss_weights)};
 }
@@ -116,17 +98,19 @@ class DetectorLessons final : public Lessons {
   }
 
   Marks mark(std::span<const Answer> answers) override {
-    DetectionScore score;
+    DetectorEvaluation evaluation;
     double loss = 0;
     for (const Answer& numbers : answers) {
       FoundBoxes found;
       for (auto at = numbers.begin() + 1; at != numbers.end(); at += kFloatsInBox) {
         found.push_back({at[0], at[1], at[2], at[3], at[4], static_cast<int>(at[5])});
       }
-      score.add(found, scene_of(data_.val[score.photos()]));
+      const int file = data_.val[evaluation.results.size()];
+      evaluation.add(set_.photos.samples[file], found, scene_of(file));
       loss += numbers.front();
     }
-    return {loss / score.photos(), score.ap50()};
+    auto findings = std::make_shared<const Findings>(findings_of(evaluation, model_));
+    return {loss / evaluation.overall.photos(), findings->overall.average_precision.value(), findings};
   }
 
  private:
@@ -200,6 +184,28 @@ class DetectorLessons final : public Lessons {
 };
 
 }  // namespace
+
+std::vector<ScoredBox> framed(const io::Scene& scene, const io::Framing& framing) {
+  const io::Area area = framing.area_of(scene.size);
+  const auto across = [&](float pixels) { return pixels / static_cast<float>(framing.size.width); };
+  const auto down = [&](float pixels) { return pixels / static_cast<float>(framing.size.height); };
+  const float width = across(area.size.width);
+  const float height = down(area.size.height);
+  std::vector<ScoredBox> boxes;
+  boxes.reserve(scene.boxes.size());
+  for (const io::TrueBox& box : scene.boxes) {
+    boxes.push_back({across(area.left) + (box.left + box.width / 2) * width,
+                     down(area.top) + (box.top + box.height / 2) * height, box.width * width, box.height * height,
+                     box.doubtful ? 0.0F : 1.0F, static_cast<float>(box.label)});
+  }
+  return boxes;
+}
+
+Scenes prepare_scenes(const Model& model, Layers& layers, const Tensor& photos, const Tensor& picks,
+                      const BoxLists& truths, const Augmentation& augmentation) {
+  const RandomStream random = augmentation == Augmentation{} ? RandomStream{} : layers.random();
+  return sample_scenes(photos, truths, {picks, model.input().colours, augmentation, random});
+}
 
 Objective detection(const Model& model, const Tensor& photos, const Tensor& truths) {
   return [&model, photos, truths](Layers& layers, const Tensor& picks, const Tensor& counts) {

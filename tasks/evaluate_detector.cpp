@@ -54,6 +54,14 @@ std::vector<int> match_box_classes(const std::vector<std::string>& of_set, const
   return labels;
 }
 
+void DetectorEvaluation::add(const io::Sample& photo, const FoundBoxes& found, const io::Scene& truth) {
+  const std::vector<int> matches = overall.add(found, truth);
+  if (!photo.signer.empty()) by_signer[photo.signer].add(found, truth);
+  const auto kept =
+      std::ranges::count_if(found, [](const FoundBox& box) { return box.score > Suppression().threshold; });
+  results.push_back({photo, truth, {found.begin(), found.begin() + kept}, {matches.begin(), matches.begin() + kept}});
+}
+
 DetectorEvaluation evaluate_detector(Model& model, const DataChoice& choice, std::optional<io::Part> part,
                                      Observer& observer, const EarlierRun& earlier) {
   io::BoxSet set = index_chosen_boxes(choice);
@@ -77,8 +85,7 @@ DetectorEvaluation evaluate_detector(Model& model, const DataChoice& choice, std
     const io::Sample& photo = photos[result.file];
     observer.progress("scoring", static_cast<Index>(result.file) + 1, std::ssize(files));
     if (!result.problem.empty()) return problems.push_back({result.file, result.problem});
-    evaluation.overall.add(result.boxes, set.scene_of(photo));
-    if (!photo.signer.empty()) evaluation.by_signer[photo.signer].add(result.boxes, set.scene_of(photo));
+    evaluation.add(photo, result.boxes, set.scene_of(photo));
     evaluation.trained_on_photos += earlier.part_of(photo) == io::Part::kTrain ? 1 : 0;
   });
   if (!problems.empty() && !choice.skip_bad) throw UnreadableSamples(problems, "photo");

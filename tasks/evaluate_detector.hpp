@@ -17,11 +17,21 @@ io::BoxSet index_chosen_boxes(const DataChoice& choice);
 // only numbers.
 std::vector<int> match_box_classes(const std::vector<std::string>& of_set, const std::vector<std::string>& of_model);
 
+struct PhotoResult {
+  io::Sample sample;
+  io::Scene truth;
+  FoundBoxes found;          // those over the usual threshold
+  std::vector<int> matches;  // as DetectionScore::add() gives them
+};
+
 struct DetectorEvaluation {
   io::Part part = io::Part::kUnassigned;  // which stands for all
   DetectionScore overall;
   std::map<std::string, DetectionScore> by_signer;
   int trained_on_photos = 0;
+  std::vector<PhotoResult> results;
+
+  void add(const io::Sample& photo, const FoundBoxes& found, const io::Scene& truth);
 };
 
 // Without a `part`, it scores the test part, or else the val part, or else all.

@@ -28,6 +28,23 @@ void drop_unreadable(io::DataSet& set, const std::vector<io::Problem>& problems,
   io::drop_samples(set, unreadable);
 }
 
+// The classes are not yet known, so a frozen part that makes features is that of a model with no head.
+std::unique_ptr<SampleReader> open_reader(const TrainingJob& job, const Device& device, Observer& observer) {
+  Model headless(job.architecture, {}, job.architecture.input, device, job.seed);
+  if (job.architecture.frame_body != nullptr) job.weights->load_body(headless);
+  return reader_for(headless, job.data.cache, observer);
+}
+
+double median_seconds(const SampleStore& store, const std::vector<int>& files) {
+  std::vector<double> seconds;
+  seconds.reserve(files.size());
+  for (const int file : files) seconds.push_back(store.seconds_of(file));
+  std::ranges::sort(seconds);
+  return std::round(seconds.at(seconds.size() / 2) * 1000) / 1000;
+}
+
+}  // namespace
+
 // Going on from a run of our own keeps that run's split, unless another is asked for.
 std::string balance_and_split(io::DataSet& set, const TrainingJob& job) {
   const EarlierRun earlier = job.weights ? EarlierRun(job.weights->path()) : EarlierRun();
@@ -49,23 +66,6 @@ std::string balance_and_split(io::DataSet& set, const TrainingJob& job) {
   }
   return how;
 }
-
-// The classes are not yet known, so a frozen part that makes features is that of a model with no head.
-std::unique_ptr<SampleReader> open_reader(const TrainingJob& job, const Device& device, Observer& observer) {
-  Model headless(job.architecture, {}, job.architecture.input, device, job.seed);
-  if (job.architecture.frame_body != nullptr) job.weights->load_body(headless);
-  return reader_for(headless, job.data.cache, observer);
-}
-
-double median_seconds(const SampleStore& store, const std::vector<int>& files) {
-  std::vector<double> seconds;
-  seconds.reserve(files.size());
-  for (const int file : files) seconds.push_back(store.seconds_of(file));
-  std::ranges::sort(seconds);
-  return std::round(seconds.at(seconds.size() / 2) * 1000) / 1000;
-}
-
-}  // namespace
 
 TrainingData prepare_data(const TrainingJob& job, io::DataSet set, const Device& device, Observer& observer) {
   std::unique_ptr<SampleReader> reader = open_reader(job, device, observer);

@@ -19,6 +19,9 @@ struct TrainingData {
   InputRecipe input;  // the job's, with the usual length of the clips that are trained on
 };
 
+// Returns how it was split, in a few words.
+std::string balance_and_split(io::DataSet& set, const TrainingJob& job);
+
 // The store has the samples in the order of `set`.
 TrainingData prepare_data(const TrainingJob& job, io::DataSet set, const Device& device, Observer& observer);
 

@@ -15,12 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_named_as_photo(const fs::path& name) {
-  constexpr std::string_view kExtensions[] = {".avif", ".bmp", ".heic", ".jfif", ".jpe",  ".jpeg", ".jpg",
-                                              ".pgm",  ".png", ".ppm",  ".tif",  ".tiff", ".webp"};
-  return std::ranges::find(kExtensions, name_key(name.extension().native())) != std::end(kExtensions);
-}
-
 // The largest set of photos whose names differ only in their digits, sorted.
 std::vector<std::string> longest_series(const Folder& folder) {
   std::map<std::string, std::vector<std::string>> series;

@@ -26,7 +26,7 @@ function confusionCard(classes, cells) {
   const list = table([{title: "Class", value: ([truth]) => classes[truth].name},
                       {title: "Taken for", value: ([, given]) => classes[given].name},
                       {title: "Times", value: ([, , count]) => count},
-                      {title: "Of the class", value: ([truth, , count]) => count / classes[truth].count,
+                      {title: "Share", value: ([truth, , count]) => count / classes[truth].count,
                        show: ([truth, , count]) => formatPercent(count / classes[truth].count)}],
                      mistakes.slice(0, 200));
   return html("div", {class: "columns"}, card("Confusion matrix", html("div", {class: "controls"}, controls), chart),

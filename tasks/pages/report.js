@@ -72,7 +72,8 @@ function precisionRecallCard() {
   }));
   const [x, y] = ["Recall", "Precision"].map((name) => percentAxis(name, {include: [0, 1]}));
   return card("Precision against recall", legendOf(series), drawnToWidth((width) => lineChart(width, {series, x, y, height: 320})),
-              note("A box is right if it has the class of a true box that no better one took, and an IoU of 0.5 with it."));
+              note("A box is right if it has the class of a true box that no better one took, and an IoU of 0.5 with it. ",
+                   `Recall, precision and mistakes elsewhere on this page count the boxes that score over ${formatNumber(findings.least_score)}.`));
 }
 
 // Rows are {name, count, hits, claims}: what was there, how much of it was found, and how often it was said to be there.

@@ -53,6 +53,7 @@ struct Findings {
 
   // Of a detector.
   std::vector<PrecisionCurve> curves;
+  float least_score = 0;  // of the boxes that the tallies and mistakes count
 };
 
 }  // namespace signet::tasks

@@ -51,7 +51,8 @@ Json json_of(const Findings& findings, const Thumbnails& thumbnails) {
           {"top5", findings.in_top5},
           {"macro_f1", findings.macro_f1},
           {"confusion", findings.confusion},
-          {"curves", curves}};
+          {"curves", curves},
+          {"least_score", findings.least_score}};
 }
 
 Json json_of(const ReportHeading& heading, const Findings& findings, const Thumbnails& thumbnails) {

@@ -1,6 +1,8 @@
 """Makes each report from drawn data, and works its controls in a browser. Names that look like code must stay text."""
 
+import base64
 import csv
+import io
 import json
 import os
 import shutil
@@ -12,7 +14,7 @@ from typing import Any
 
 import numpy as np
 from browser import check_layout, chromium, opened
-from PIL import Image
+from PIL import Image, ImageDraw
 from playwright.sync_api import Browser, Locator, Page, expect
 from scipy.stats import binomtest
 
@@ -20,6 +22,11 @@ CLASSES = ["<script>", "=1+1", 'a,"b"', "<img src=x onerror=alert(1)>", "<!--", 
 SIGNERS = ["<b>ann", "bob", "cy", "di", "ed"]
 PHOTOS = "it's $HOME `here`"
 TINY = ["--size", "16", "--device", "cpu"]
+TINY_DETECTOR = (
+    "[net]\nwidth=48\nheight=32\nchannels=3\n"
+    + 3 * "[convolutional]\nbatch_normalize=1\nfilters=16\nsize=3\nstride=2\npad=1\nactivation=leaky\n"
+    + "[convolutional]\nfilters=6\nsize=1\nactivation=linear\n[yolo]\nmask=0\nanchors=8,8\nclasses=1\nnum=1\n"
+)
 SIGNET = Path(sys.argv[1]).resolve() / "signet"
 
 
@@ -159,11 +166,124 @@ def check_overlay(browser: Browser) -> None:
     assert "is not the folder of a run" in signet("overlay", PHOTOS, "--out", "overlay.html", status=1)
 
 
+def check_data(browser: Browser) -> None:
+    shutil.copytree(PHOTOS, "flawed/train", ignore=shutil.ignore_patterns("ed_*"))
+    shutil.copytree(PHOTOS, "flawed/val", ignore=shutil.ignore_patterns("*ann_*", "bob_*", "cy_*", "di_*"))
+    Image.open("flawed/train/=1+1/bob_0<script>.png").resize((96, 72)).save("flawed/val/=1+1/bob_again.jpg")
+    Path("flawed/train/<script>/cy_<script>.jpg").write_text("no photo")
+    found = signet("data", "check", "flawed", "--signer-pattern", "^([^_]+)_", "--report", "check.html", status=1)
+    kinds = ["unreadable", "signer_across_split", "near_duplicate_across_split"]
+    assert [problem["kind"] for problem in found["problems"]] == kinds
+    with opened(browser, Path("check.html")) as page:
+        check_layout(page, "check")
+        assert count_pictures(page) == 2
+        expect(card(page, "Unreadable files")).to_contain_text("<script>/cy_<script>.jpg")
+        assert ["=1+1", "24", "7", "31", ""] in cells(card(page, "Classes"))
+        page.get_by_text("As a list").click()
+        expect(page.get_by_text("bob_again.jpg (val) looks like")).to_be_visible()
+
+
+def pixels_of(picture: Locator) -> Any:
+    url = picture.get_attribute("src") or ""
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))), int)
+
+
+def check_photo_preview(browser: Browser) -> None:
+    """VGG16 takes BGR less a mean, which the page must undo. Each draw is the photo or its mirror image."""
+    still = [word for flag in ("rotation", "zoom", "shift", "brightness", "colour") for word in (f"--{flag}", "0")]
+    signet("data", "preview", PHOTOS, "--model", "vgg16", "--size", "32", "--flip", "on", *still, "--out", "p.html")
+    with opened(browser, Path("p.html")) as page:
+        check_layout(page, "preview")
+        mirrored = []
+        for sample in page.locator("section:has(.views)").all():
+            plain, *draws = (pixels_of(picture) for picture in sample.locator(".reel img").all())
+            photo = Image.open(sample.locator("p span").inner_text()).resize((32, 32), Image.Resampling.BILINEAR)
+            assert np.abs(plain - np.asarray(photo)).max() <= 1
+            assert all((draw == plain).all() or (draw == plain[:, ::-1]).all() for draw in draws)
+            mirrored += [(draw != plain).any() for draw in draws]
+        assert len(mirrored) == 16 * 3 and 12 < sum(mirrored) < 36
+
+
+def check_clips(browser: Browser) -> None:
+    """Folders of frames, in which a picture slides to the left or to the right."""
+    random = np.random.default_rng(3)
+    for name, step in (("left", -2), ("right", 2)):
+        for take in range(5):
+            Path(f"clips/{name}/{take}").mkdir(parents=True)
+            scene = np.asarray(blotches(random, (64, 64)))
+            for frame in range(17):
+                Image.fromarray(np.roll(scene, step * frame, axis=1)).save(f"clips/{name}/{take}/{frame}.png")
+    found = signet("data", "check", "clips", "--model", "i3d")
+    assert found["problems"] == [] and [(row["name"], row["count"]) for row in found["rates"]] == [("25", 10)]
+
+    words = ["--model", "i3d", "--stream", "flow", "--frames", "4", "--size", "64", "--cache-size", "0"]
+    signet("data", "preview", "clips", *words, "--count", "2", "--out", "flow.html")
+    with opened(browser, Path("flow.html")) as page:
+        left, right = (pixels_of(row.locator(".reel img").first) for row in page.locator(".views").all())
+        assert np.median(right[..., 0] - right[..., 2]) > 20 > -20 > np.median(left[..., 0] - left[..., 2])
+        page.get_by_label("Frame").fill("3")
+        window, reel = (page.locator(part).first.bounding_box() for part in (".reel", ".reel img"))
+        assert window and reel and abs(window["y"] - reel["y"] - 2 * window["height"]) < 1
+        check_layout(page, "preview-flow")
+        page.get_by_label("Play").check()
+        expect(page.get_by_text("3 of 4")).to_be_hidden()
+
+
+def check_detector(browser: Browser) -> None:
+    """Each photo has one white square, on which its box must lie however the photo is moved."""
+    random = np.random.default_rng(4)
+    Path("boxes").mkdir()
+    Path("boxes/classes.txt").write_text("<script>")
+    for number in range(40):
+        photo = blotches(random, (96, 64)).point(lambda level: level // 3)
+        x, y = (int(at) for at in random.integers((24, 16), (56, 32)))
+        ImageDraw.Draw(photo).rectangle((x, y, x + 15, y + 15), "white")
+        photo.save(f"boxes/{number}.png")
+        Path(f"boxes/{number}.txt").write_text(f"0 {(x + 8) / 96} {(y + 8) / 64} {16 / 96} {16 / 64}")
+    assert [(row["name"], row["count"]) for row in signet("data", "check", "boxes")["classes"]] == [("<script>", 40)]
+
+    lit_alike = ["--brightness", "0", "--colour", "0"]
+    signet(
+        "data",
+        "preview",
+        "boxes",
+        "--size",
+        "96",
+        "--letterbox",
+        "on",
+        *lit_alike,
+        "--rotation",
+        "0",
+        "--out",
+        "boxes.html",
+    )
+    with opened(browser, Path("boxes.html")) as page:
+        check_layout(page, "preview-boxes")
+        for view in page.locator(".reel").all()[:16]:
+            rows, columns = np.nonzero(pixels_of(view.locator("img")).min(axis=2) > 150)
+            box = view.locator(".box").evaluate("b => ['left', 'top', 'width', 'height'].map(side => b.style[side])")
+            shown = [0.96 * float(side.removesuffix("%")) for side in box]
+            assert np.allclose(shown, [columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1], atol=1.5)
+        page.get_by_label("Boxes").uncheck()
+        expect(page.locator(".box").first).to_be_hidden()
+
+    Path("tiny.cfg").write_text(TINY_DETECTOR)
+    run = signet("train", "tiny.cfg", "boxes", "--epochs", "40", "--batch", "8", "--rate", "0.01", "--out", "detector")
+    scores = signet("eval", run["model_file"], "boxes", "--report", "detector.html")
+    for report, name in ((run["report"], "detector-run"), ("detector.html", "detector-eval")):
+        with opened(browser, Path(report)) as page:
+            check_layout(page, name)
+            assert cells(card(page, "Classes"))[0][:3] == ["<script>", "8", f"{scores['ap50']:.1%}"]
+            card(page, "Precision against recall").locator("svg").hover()
+            expect(page.locator("#tip")).to_contain_text("<script>")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         os.chdir(folder)
         draw_photos()
-        for check in (check_run, check_evaluation, check_many_classes, check_overlay):
+        reports = [check_run, check_evaluation, check_many_classes, check_overlay]
+        for check in [*reports, check_data, check_photo_preview, check_clips, check_detector]:
             check(browser)
             print(f"ok: {check.__name__.removeprefix('check_').replace('_', ' ')}")
 

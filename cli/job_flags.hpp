@@ -1,0 +1,31 @@
+// The flags that decide what training is given, which `data` shares with `train`. train.cpp defines them.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/verbs.hpp"
+
+namespace signet::cli {
+
+struct JobFlags {
+  std::string model, split;
+  std::optional<std::string> weights;
+  NetworkFlags network;
+  std::optional<bool> letterbox;
+  tasks::TrainingJob job;
+  // The recipe's defaults come with the model, which is known only once all flags are read.
+  std::vector<std::function<void(TrainingRecipe&)>> changes;
+
+  void add_split_flags(CLI::App& verb);
+  void add_seed_flag(CLI::App& verb);
+  void add_input_flags(CLI::App& verb);
+  void add_augmentation_flags(CLI::App& verb);
+
+  // Makes `job` follow the rest.
+  void complete_job();
+};
+
+}  // namespace signet::cli
