@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "cli/console.hpp"
+#include "cli/page_flags.hpp"
 #include "cli/verbs.hpp"
 
 namespace signet::cli {
@@ -69,6 +70,7 @@ void add_compare(CLI::App& program) {
       ->allow_extra_args(false);
   verb.add_option("--out", job.out, "The folder for the three runs; by default a new one under runs/");
   verb.add_flag("--resume", job.resume, "Continue the comparison in that folder");
+  add_pictures_flag(verb, job.pictures);
   verb.add_option("--seed", job.seed, "Decides the split, the first weights and every random choice")
       ->check(CLI::NonNegativeNumber);
   add_size_flag(verb, flags->network.size);

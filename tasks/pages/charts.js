@@ -33,7 +33,8 @@ function scaleOf(axis, values, from, to) {
   const warp = axis.logarithmic ? Math.log10 : (value) => value;
   const known = [...values, ...axis.include ?? []].map(warp).filter(Number.isFinite);
   let [low, high] = known.length > 0 ? extent(known) : [0, 1];
-  let ticks = roundTicks(low, high, Math.max(3, Math.abs(to - from) / (to < from ? 34 : 60)), axis.whole || axis.logarithmic ? 1 : 0);
+  let ticks = roundTicks(low, high, Math.max(3, Math.abs(to - from) / (to < from ? 34 : 60)),
+                         axis.whole || axis.logarithmic ? 1 : 0);
   if (axis.tight && low < high) ticks = ticks.filter((tick) => tick >= low && tick <= high);
   else [low, high] = [ticks[0], ticks.at(-1)];
   return {
@@ -43,7 +44,8 @@ function scaleOf(axis, values, from, to) {
 }
 
 function legendOf(series) {
-  const key = ({colour, dashed}) => html("span", {class: "key", style: `border-top: 2px ${dashed ? "dashed" : "solid"} ${colour}`});
+  const key = ({colour, dashed}) =>
+    html("span", {class: "key", style: `border-top: 2px ${dashed ? "dashed" : "solid"} ${colour}`});
   return html("div", {class: "controls muted"}, series.map((line) => html("span", {}, key(line), line.name)));
 }
 
@@ -62,7 +64,8 @@ function lineChart(width, {series, x, y, marks = [], height = 240}) {
   function hover(event) {
     const pointer = event.clientX - chart.getBoundingClientRect().left;
     const distance = (place) => Math.abs(place.x - pointer);
-    const nearest = placed.flat().reduce((best, place) => (best && distance(best) < distance(place) ? best : place), null);
+    const nearest =
+      placed.flat().reduce((best, place) => (best && distance(best) < distance(place) ? best : place), null);
     if (!nearest) return;
     const found = series.map((line, i) => ({line, place: placed[i].find((place) => place.x === nearest.x)}))
                         .filter(({place}) => place);
@@ -77,7 +80,8 @@ function lineChart(width, {series, x, y, marks = [], height = 240}) {
       svg("line", {class: "grid", x1: box.left, x2: box.right, y1: up.at(tick), y2: up.at(tick)}),
       svg("text", {x: box.left - 8, y: up.at(tick) + 4, "text-anchor": "end"}, y.format(tick)),
     ]),
-    across.ticks.map((tick) => svg("text", {x: across.at(tick), y: box.bottom + 17, "text-anchor": "middle"}, x.format(tick))),
+    across.ticks.map((tick) => svg("text", {x: across.at(tick), y: box.bottom + 17, "text-anchor": "middle"},
+                                   x.format(tick))),
     svg("text", {x: (box.left + box.right) / 2, y: height - 4, "text-anchor": "middle"}, x.name),
     marks.map((mark) => [
       upright(across.at(mark.x), {class: "mark"}),
@@ -95,7 +99,10 @@ function lineChart(width, {series, x, y, marks = [], height = 240}) {
 const epochAxis = {name: "Epoch", format: formatCount, whole: true, tight: true};
 const numberAxis = (name, more) => ({name, format: (value) => formatNumber(value, 3), include: [0], ...more});
 const percentAxis = (name, more) => ({
-  name, format: (share) => `${formatNumber(100 * share, 3)}%`, formatExactly: (share) => formatPercent(share, 2), ...more,
+  name,
+  format: (share) => `${formatNumber(100 * share, 3)}%`,
+  formatExactly: (share) => formatPercent(share, 2),
+  ...more,
 });
 
 // What the score in a run's metrics.csv is called on a page.
@@ -112,7 +119,8 @@ function bar(share, interval) {
 function searchableTable(columns, rows) {
   const holder = html("div", {}, table(columns, rows));
   if (rows.length <= 40) return holder;
-  const search = html("input", {type: "search", placeholder: "Find", "aria-label": `Find a ${columns[0].title}`, oninput() {
+  const label = `Find a ${columns[0].title}`;
+  const search = html("input", {type: "search", placeholder: "Find", "aria-label": label, oninput() {
     fill(holder, table(columns, rows.filter((row) => row.name.toLowerCase().includes(search.value.toLowerCase()))));
   }});
   return [html("div", {class: "controls"}, search), holder];

@@ -7,7 +7,8 @@ function problemCard({title, advice, count, examples, stops_training: stops}) {
     html("figcaption", {title: message}, files.map(({path, label, part}) =>
       html("div", {}, html("b", {}, label), part && ` in ${part}`, fileLine(path)))));
   const pictured = examples.filter((example) => example.pictures.some(Boolean));
-  const list = table([{title: count > examples.length ? `The first ${examples.length}` : "All", show: (row) => row.message}], examples);
+  const list = table([{title: count > examples.length ? `The first ${examples.length}` : "All",
+                       show: (row) => row.message}], examples);
   return card(html("span", {class: stops ? "bad" : "warning"}, `${title}: ${formatCount(count)}`), note(advice),
     pictured.length === 0 ? list : [html("div", {class: "gallery", style: "--picture: 250px"}, pictured.map(pair)),
                                     html("details", {}, html("summary", {}, "As a list"), list)]);
@@ -35,5 +36,6 @@ fill(document.querySelector("main"),
      notesCard(data.notes),
      html("div", {class: "columns"}, countsCard(data.counts_boxes ? "Boxes" : "Classes", "Class", data.classes),
           countsCard("Signers", "Signer", data.signers)),
-     html("div", {class: "columns"}, countsCard("Sizes", "Pixels", data.sizes), countsCard("Rates", "Frames a second", data.rates),
+     html("div", {class: "columns"}, countsCard("Sizes", "Pixels", data.sizes),
+          countsCard("Rates", "Frames a second", data.rates),
           countsCard("Lengths", "Seconds", data.lengths)));

@@ -10,7 +10,8 @@ function confusionCard(classes, cells) {
   const view = {shown: everyClass, asShares: false};
 
   // The classes of the most common of these mistakes, with those that are confused side by side.
-  const classesIn = (some, ...first) => [...new Set([...first, ...some.flatMap((cell) => cell.slice(0, 2))])].slice(0, 24);
+  const classesIn = (some, ...first) =>
+    [...new Set([...first, ...some.flatMap((cell) => cell.slice(0, 2))])].slice(0, 24);
   const chart = drawnToWidth((width) => drawMatrix(width, classes, cells, view));
   const change = (changes) => (Object.assign(view, changes), chart.redraw());
 
@@ -19,7 +20,8 @@ function confusionCard(classes, cells) {
     const around = (index) => classesIn(mistakes.filter(([truth, given]) => truth === index || given === index), index);
     const worst = mistakes.length > 0 ? classesIn(mistakes) : everyClass;
     const choices = ["the most confused", "all classes", ...classes.map(({name}) => `around ${name}`)];
-    controls.push(chooser("Show", choices, (choice) => change({shown: [worst, everyClass][choice] ?? around(choice - 2)})));
+    controls.push(chooser("Show", choices,
+                          (choice) => change({shown: [worst, everyClass][choice] ?? around(choice - 2)})));
     view.shown = worst;
   }
 
@@ -51,9 +53,11 @@ function drawMatrix(width, classes, cells, {shown, asShares}) {
     const text = String(asShares ? Math.round(100 * share) : count);
     const fontSize = Math.min(12, size / 1.4, 1.5 * size / text.length);
     return [
-      svg("rect", {x, y, width: inner, height: inner, fill: `var(--${truth === given ? "accent" : "bad"})`, opacity: depth}),
+      svg("rect",
+          {x, y, width: inner, height: inner, fill: `var(--${truth === given ? "accent" : "bad"})`, opacity: depth}),
       fontSize >= 7 && svg("text", {x: x + inner / 2, y: y + inner / 2, dy: "0.35em", "text-anchor": "middle",
-                                    class: depth < 0.65 ? "cell pale" : "cell", style: `font-size: ${fontSize}px`}, text),
+                                    class: depth < 0.65 ? "cell pale" : "cell", style: `font-size: ${fontSize}px`},
+                                    text),
     ];
   }
 
@@ -64,12 +68,14 @@ function drawMatrix(width, classes, cells, {shown, asShares}) {
     const style = `font-size: ${Math.min(12, size)}px`;
     const onTop = 7.5 * letters <= size ? {x: middle, y: margin - 6, "text-anchor": "middle"}
                                         : {transform: `translate(${middle + 4}, ${margin - 6}) rotate(-90)`};
-    return [svg("text", {x: margin - 6, y: middle + 4, "text-anchor": "end", style}, text), svg("text", {...onTop, style}, text)];
+    return [svg("text", {x: margin - 6, y: middle + 4, "text-anchor": "end", style}, text),
+            svg("text", {...onTop, style}, text)];
   }
 
   function hover(event) {
     const {left, top} = matrix.getBoundingClientRect();
-    const [truth, given] = [event.clientY - top, event.clientX - left].map((at) => shown[Math.floor((at - margin) / size)]);
+    const [truth, given] =
+      [event.clientY - top, event.clientX - left].map((at) => shown[Math.floor((at - margin) / size)]);
     if (truth === undefined || given === undefined) return hideTip();
     showTip(event, html("b", {}, classes[truth].name), " taken for ", html("b", {}, classes[given].name),
             `: ${counts.get(`${truth} ${given}`) ?? 0} of ${classes[truth].count}`);

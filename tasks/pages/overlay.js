@@ -18,7 +18,8 @@ function seriesOf(validationKey, trainingKey) {
 }
 
 const chartOf = (keys, y) => drawnToWidth((width) =>
-  lineChart(width, {series: seriesOf(...keys), x: view.bySeconds ? numberAxis("Seconds") : epochAxis, y: y(), height: 340}));
+  lineChart(width,
+            {series: seriesOf(...keys), x: view.bySeconds ? numberAxis("Seconds") : epochAxis, y: y(), height: 340}));
 const charts = [chartOf(["val_score", "train_accuracy"], () => percentAxis(scoreName)),
                 chartOf(["val_loss", "train_loss"], () => numberAxis("Loss", {logarithmic: view.logarithmic}))];
 
@@ -29,7 +30,8 @@ const toggle = (label, object, key) => checkbox(label, object[key], (on) => {
 });
 
 function resultsCard() {
-  const score = (title, of) => ({title, value: (run) => of(run).val_score, show: (run) => formatPercent(of(run).val_score, 2)});
+  const score = (title, of) =>
+    ({title, value: (run) => of(run).val_score, show: (run) => formatPercent(of(run).val_score, 2)});
   const seconds = (run) => run.epochs.reduce((total, epoch) => total + epoch.seconds, 0);
   return card("Results", table([
     {title: "Run", value: (run) => run.name, show: (run) => [swatch(run.colour), run.name]},
@@ -51,15 +53,18 @@ function differencesCard() {
   const settings = runs.map((run) => new Map(flattened(run.settings)));
   const keys = [...new Set(settings.flatMap((one) => [...one.keys()]))]
     .filter((key) => new Set(settings.map((one) => one.get(key))).size > 1);
-  const columns = runs.map((run, i) => ({title: [swatch(run.colour), run.name], show: (key) => settings[i].get(key) ?? "–"}));
+  const columns =
+    runs.map((run, i) => ({title: [swatch(run.colour), run.name], show: (key) => settings[i].get(key) ?? "–"}));
   return card("Settings that differ",
-              keys.length > 0 ? table([{title: "Setting", show: (key) => key}, ...columns], keys) : note("There are none."));
+              keys.length > 0 ? table([{title: "Setting", show: (key) => key}, ...columns], keys)
+                              : note("There are none."));
 }
 
 setHeader(runs.length === 1 ? "1 run" : `${runs.length} runs`, "on each run's own validation data");
 fill(document.querySelector("main"),
      html("section", {class: "card"},
-          html("div", {class: "controls"}, runs.map((run) => toggle(html("span", {}, swatch(run.colour), run.name), run, "isShown"))),
+          html("div", {class: "controls"},
+               runs.map((run) => toggle(html("span", {}, swatch(run.colour), run.name), run, "isShown"))),
           html("div", {class: "controls muted"}, toggle("With training, dashed", view, "withTraining"),
                toggle("By time", view, "bySeconds"), toggle("Logarithmic loss", view, "logarithmic"))),
      html("div", {class: "columns"}, card(`Validation ${scoreName}`, charts[0]), card("Validation loss", charts[1])),

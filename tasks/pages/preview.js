@@ -13,13 +13,16 @@ function viewOf({picture: url, boxes}, title) {
 
 function sampleCard({path, label, signer, source, views}) {
   return html("section", {class: "card"},
-    html("p", {}, html("b", {}, label), " ", html("span", {class: "muted small"}, signer && `signer ${signer} · `, path)),
-    html("div", {class: "gallery views"}, html("figure", {}, picture(source), html("figcaption", {class: "muted"}, "The file")),
+    html("p", {}, html("b", {}, label), " ",
+         html("span", {class: "muted small"}, signer && `signer ${signer} · `, path)),
+    html("div", {class: "gallery views"},
+         html("figure", {}, picture(source), html("figcaption", {class: "muted"}, "The file")),
          views.map((one, index) => viewOf(one, index === 0 ? "In validation" : `In training, draw ${index}`))));
 }
 
 function player() {
-  const slider = html("input", {type: "range", min: 1, max: data.frames, value: 1, oninput: () => show(slider.value - 1)});
+  const slider =
+    html("input", {type: "range", min: 1, max: data.frames, value: 1, oninput: () => show(slider.value - 1)});
   const counter = html("span");
   let timer = null;
   function show(frame) {
@@ -28,14 +31,15 @@ function player() {
     fill(counter, `${frame + 1} of ${data.frames}`);
     main.style.setProperty("--frame", frame / data.frames);
   }
-  const play = (on) => (on ? (timer = setInterval(() => show((shownFrame + 1) % data.frames), 150)) : clearInterval(timer));
+  const play = (on) =>
+    (on ? (timer = setInterval(() => show((shownFrame + 1) % data.frames), 150)) : clearInterval(timer));
   show(0);
   return [checkbox("Play", false, play), html("label", {}, "Frame", slider, counter)];
 }
 
 const main = document.querySelector("main");
-const controls = [data.frames > 1 && player(),
-                  data.has_boxes && checkbox("Boxes", true, (on) => main.classList.toggle("boxless", !on))].filter(Boolean);
+const showBoxes = (on) => main.classList.toggle("boxless", !on);
+const controls = [data.frames > 1 && player(), data.has_boxes && checkbox("Boxes", true, showBoxes)].filter(Boolean);
 setHeader(`What ${data.model} will see`, ...data.facts);
 fill(main, controls.length > 0 && html("div", {class: "card controls sticky"}, controls), notesCard(data.notes),
      data.samples.map(sampleCard));

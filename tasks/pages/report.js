@@ -15,7 +15,8 @@ function wilson(hits, count) {
   return [Math.max(0, centre - spread), centre + spread].map((end) => end / (count + z * z));
 }
 
-const formatInterval = ({hits, count}) => (count > 0 ? wilson(hits, count).map((end) => formatPercent(end)).join(" to ") : "–");
+const formatInterval = ({hits, count}) =>
+  (count > 0 ? wilson(hits, count).map((end) => formatPercent(end)).join(" to ") : "–");
 const f1 = ({hits, count, claims}) => ratio(2 * hits, count + claims);
 
 function scoreFigures() {
@@ -29,7 +30,8 @@ function scoreFigures() {
   }
   return [figure(named("accuracy"), formatPercent(overall.hits / overall.count),
                  `${formatInterval(overall)}, on ${formatCount(overall.count)} ${noun}s`),
-          classes.length > 5 && figure("Top-5", formatPercent(top5 / overall.count), formatInterval({...overall, hits: top5})),
+          classes.length > 5 && figure("Top-5", formatPercent(top5 / overall.count),
+                                       formatInterval({...overall, hits: top5})),
           figure("Macro F1", formatPercent(findings.macro_f1), `over ${formatCount(mentioned.length)} classes`)];
 }
 
@@ -57,7 +59,8 @@ function curveCards() {
   return [
     html("div", {class: "columns"},
       curves(score, scores.filter(Boolean), percentAxis(score), {marks}),
-      curves("Loss", [line("Training, augmented", "train_loss", 1), line("Validation", "val_loss", 0)], numberAxis("Loss"), {marks})),
+      curves("Loss", [line("Training, augmented", "train_loss", 1), line("Validation", "val_loss", 0)],
+             numberAxis("Loss"), {marks})),
     html("div", {class: "columns"},
       curves("Learning rate", [line("At the epoch's last step", "rate", 2)], numberAxis("Rate"), {height: 170}),
       curves("Seconds", [line("Whole epoch", "seconds", 5), line("Waiting for data", "waiting_seconds", 3)],
@@ -71,14 +74,17 @@ function precisionRecallCard() {
     points: points.map(([recall, precision, score]) => [recall, precision, ` at scores from ${score.toFixed(3)}`]),
   }));
   const [x, y] = ["Recall", "Precision"].map((name) => percentAxis(name, {include: [0, 1]}));
-  return card("Precision against recall", legendOf(series), drawnToWidth((width) => lineChart(width, {series, x, y, height: 320})),
-              note("A box is right if it has the class of a true box that no better one took, and an IoU of 0.5 with it. ",
-                   `Recall, precision and mistakes elsewhere on this page count the boxes that score over ${formatNumber(findings.least_score)}.`));
+  return card("Precision against recall", legendOf(series),
+              drawnToWidth((width) => lineChart(width, {series, x, y, height: 320})),
+              note("A box is right if it is the best with an IoU of 0.5 with a true box of its class. ",
+                   "Elsewhere, recall, precision and mistakes count the boxes that score over ",
+                   formatNumber(findings.least_score), "."));
 }
 
-// Rows are {name, count, hits, claims}: what was there, how much of it was found, and how often it was said to be there.
+// Rows are {name, count, hits, claims}: what was there, what of it was found, and how often it was said to be.
 function groupCard(title, kind, rows, hasPrecision) {
-  const share = (heading, of) => ({title: heading, value: (row) => of(row) ?? -1, show: (row) => formatPercent(of(row))});
+  const share = (heading, of) =>
+    ({title: heading, value: (row) => of(row) ?? -1, show: (row) => formatPercent(of(row))});
   const recall = (row) => ratio(row.hits, row.count);
   const columns = [
     {title: kind, value: (row) => row.name},
@@ -95,10 +101,11 @@ function groupCard(title, kind, rows, hasPrecision) {
 function mistakesCard() {
   const entry = ({path, signer, what, remark, picture: url, boxes}) =>
     html("figure", {}, picture(url, boxes),
-         html("figcaption", {}, html("b", {}, what), html("div", {}, remark, signer && `, signer ${signer}`), fileLine(path)));
+         html("figcaption", {}, html("b", {}, what), html("div", {}, remark, signer && `, signer ${signer}`),
+              fileLine(path)));
   const order = isDetector
     ? "Those with the most errors first. Blue is found, red is false, and dashed yellow is missed."
-    : "Those that gave the true class the least chance, from as many confusions as fit. A wrong label often ends up here.";
+    : "Those that gave the true class the least chance, a few of each confusion. Wrong labels often end up here.";
   const size = isDetector || findings.noun === "clip" ? "--picture: 260px" : "";
   return card("Worst mistakes", findings.mistakes.length === 0 ? note("There are none.") : [
     note(order, !data.has_pictures && " Pictures were left out."),
@@ -116,16 +123,18 @@ function commandCard() {
       table([{title: "Setting", show: ([key]) => key}, {title: "Value", show: ([, value]) => text(value)}], settings)));
 }
 
-setHeader(data.title, epochs.length > 0 && `${data.is_finished ? "finished" : "unfinished,"} after epoch ${epochs.length}`,
+setHeader(data.title,
+          epochs.length > 0 && `${data.is_finished ? "finished" : "unfinished,"} after epoch ${epochs.length}`,
           ...data.facts);
 fill(document.querySelector("main"),
      html("div", {class: "figures"}, scoreFigures(), epochs.length > 0 && runFigures()),
      notesCard(data.notes),
-     epochs.length > 0 && [curveCards(), note(`All that follows is of epoch ${epochs.length}, on the validation data.`)],
+     epochs.length > 0 && [curveCards(),
+                           note(`All that follows is of epoch ${epochs.length}, on the validation data.`)],
      isDetector ? precisionRecallCard() : confusionCard(findings.classes, findings.confusion),
      groupCard("Classes", "Class", mentioned, true),
      groupCard("Signers", "Signer", findings.signers, isDetector),
      findings.sources.length > 1 && groupCard("Data sets", "Data", findings.sources, isDetector),
-     note("Intervals are Wilson's, at 95%. They take samples as independent, which those of one signer or recording are not."),
+     note("Intervals are Wilson's, at 95%. They take samples as independent, which those of one signer are not."),
      mistakesCard(),
      commandCard());
