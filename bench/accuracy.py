@@ -1,7 +1,8 @@
 """Repeats the accuracy experiments of the docs, and prints each as a row of a table.
 
 A figure is the last epoch's validation accuracy, as the median of three seeds. Where signers are left out, it is the
-mean over leaving out each in turn. The exit status is 1 if a figure is under its goal.
+mean over leaving out each in turn. The exit status is 1 if a figure is under its goal. A detector's figure is its
+average precision.
 """
 
 import argparse
@@ -19,7 +20,13 @@ SIGNERS = ("1", "2", "3", "4", "5")
 LETTERS = ("--classes", "a-m", "--balance")
 # Converted first, and then fine-tuned.
 MOBILENET = "weights/keras/mobilenet_2_5_224_tf_no_top.h5"
-FROM_MOBILENET = ("mobilenet", "mobilenet-lstm")
+FACE_DETECTOR = "weights/darknet/yoloface-500k-v2"
+PUBLISHED = {
+    "mobilenet": (MOBILENET, "mobilenet"),
+    "mobilenet-lstm": (MOBILENET, "mobilenet"),
+    "darknet": (f"{FACE_DETECTOR}.weights", f"{FACE_DETECTOR}.cfg"),
+}
+TO_FIT = "--epochs 300 --flip off --zoom 0 --shift 0"
 CLIPS = ("isl_emergency/clips.csv",)
 
 
@@ -38,11 +45,13 @@ class Experiment:
 
 
 RANDOM, BY_SIGNER, GIVEN = "random split", "each signer left out", "its own split"
+FIT = "scored on its training photos"
 # The flags of each run of one seed.
 SPLITS: dict[str, list[list[str]]] = {
     RANDOM: [[*LETTERS, "--split", "random"]],
     BY_SIGNER: [[*LETTERS, "--signer-pattern", r"hand(\d+)_", "--val-signers", signer] for signer in SIGNERS],
     GIVEN: [[]],
+    FIT: [[]],
 }
 EXPERIMENTS = (
     Experiment("asl-cnn", ("asl_archive0",), RANDOM, 0.95, quick=True),
@@ -57,6 +66,9 @@ EXPERIMENTS = (
     Experiment("mobilenet-lstm", CLIPS, GIVEN, 0.80, flags="--stream rgb --frames 16"),
     Experiment("i3d", CLIPS, GIVEN, 0.85, flags="--stream flow --frames 16 --size 112"),
     Experiment("i3d", CLIPS, GIVEN, 0.80, flags="--stream rgb --frames 16 --size 112"),
+    Experiment("darknet", ("wider_face",), GIVEN, 0.737),  # 0.03 under where it starts
+    Experiment("yolo-face", ("wider_face",), FIT, 0.90, flags=TO_FIT),
+    Experiment("yolo-face", ("wider_face",), GIVEN, flags=TO_FIT),
 )
 
 
@@ -72,15 +84,21 @@ def measure(experiment: Experiment, signet: Path, data: Path, device: str) -> li
     with tempfile.TemporaryDirectory() as folder:
         train: list[str | Path] = [signet, "train", experiment.model, *(data / name for name in experiment.sets)]
         train += [*experiment.flags.split(), "--cache", Path(folder) / "cache"]
-        if experiment.model in FROM_MOBILENET:
+        if experiment.model in PUBLISHED:
             weights = Path(folder) / "weights.safetensors"
-            run([signet, "convert", data / MOBILENET, "--as", "mobilenet", "--out", weights])
+            file, network = PUBLISHED[experiment.model]
+            network = str(data / network) if network.endswith(".cfg") else network
+            run([signet, "convert", data / file, "--as", network, "--out", weights])
             train += ["--weights", weights]
 
         def accuracy(split: list[str], seed: int) -> float:
             with tempfile.TemporaryDirectory() as out:
-                result = run([*train, *split, "--seed", str(seed), "--device", device, "--json", "--out", out])
-            return float(json.loads(result)["val_accuracy"])
+                common = ["--device", device, "--json"]
+                result = json.loads(run([*train, *split, "--seed", str(seed), *common, "--out", out]))
+                if experiment.split == FIT:
+                    scoring = ["eval", result["model_file"], str(data / experiment.sets[0]), "--part", "train"]
+                    return float(json.loads(run([signet, *scoring, *common]))["ap50"])
+            return float(result["val_ap50" if "val_ap50" in result else "val_accuracy"])
 
         return [statistics.mean(accuracy(split, seed) for split in SPLITS[experiment.split]) for seed in SEEDS]
 

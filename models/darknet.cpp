@@ -108,12 +108,6 @@ Tensor apply(Layers& layers, const DarknetLayer& layer, const Tensor& x, const s
   throw std::logic_error("a section of no known kind");
 }
 
-Tensor no_features(Layers& /*layers*/, Tensor /*x*/, const NetworkSettings& settings) {
-  throw std::invalid_argument(settings.darknet.layers.empty()
-                                  ? "darknet has no layers of its own: name a .cfg file in its place"
-                                  : "this model is a detector, which gives boxes, and a classifier is needed");
-}
-
 }  // namespace
 
 std::string convolution_name(int number) { return fmt::format("conv{}", number); }
@@ -168,8 +162,7 @@ Architecture darknet() {
           .fine_tuning = {.phases = {{.epochs = 10, .rate = 1e-4F}},
                           .batch = 16,
                           .schedule = RateSchedule::kOneCycle,
-                          .augmentation = kAugmentation},
-          .body = no_features};
+                          .augmentation = kAugmentation}};
 }
 
 }  // namespace signet

@@ -53,6 +53,11 @@ Tensor Model::frame_features(Layers& layers, const Tensor& prepared) const {
 }
 
 Tensor Model::features(Layers& layers, const Tensor& prepared) const {
+  if (architecture_.body == nullptr) {
+    throw std::invalid_argument(architecture_.is_detector()
+                                    ? "this model is a detector, which gives boxes, and a classifier is needed"
+                                    : "darknet has no layers of its own: name a .cfg file in its place");
+  }
   const Tensor x =
       architecture_.frame_body != nullptr ? frame_features(layers, prepared) : layers.named("input", prepared);
   return architecture_.body(layers, x, architecture_.settings);

@@ -73,7 +73,10 @@ DetectorEvaluation evaluate_detector(Model& model, const DataChoice& choice, std
   }
   DetectorEvaluation evaluation{.part = part.value_or(last_held_out_part(set.photos))};
   if (evaluation.part != io::Part::kUnassigned) {
-    std::erase_if(photos, [&](const io::Sample& photo) { return photo.part != evaluation.part; });
+    // Unless a part is asked for, a set with no split of its own is scored whole, even beside one that has.
+    std::erase_if(photos, [&](const io::Sample& photo) {
+      return photo.part != evaluation.part && (part || photo.part != io::Part::kUnassigned);
+    });
     if (photos.empty()) throw std::invalid_argument(fmt::format("the data has no {} part", io::name_of(*part)));
   }
 

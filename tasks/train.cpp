@@ -51,6 +51,9 @@ void check_job(const TrainingJob& job) {
         "--list` shows where to get one, and how to convert it",
         job.architecture.name, frames));
   }
+  if (job.architecture.name == darknet().name && !job.architecture.is_detector()) {
+    throw std::invalid_argument("darknet has no layers of its own: give --weights, or name a .cfg file in its place");
+  }
   const auto freezes = [](const Phase& phase) { return !phase.freeze.empty(); };
   if (!job.weights && std::ranges::any_of(recipe.phases, freezes)) {
     throw std::invalid_argument("layers can be frozen only when starting from weights, as they would stay random");

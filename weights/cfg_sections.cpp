@@ -41,7 +41,8 @@ std::vector<float> CfgSection::numbers(const std::string& key, float least, floa
   if (text == nullptr) return list;
   for (const std::string_view field : io::split(*text, ",")) {
     const std::optional<double> value = io::to_number(field);
-    if (!value || *value < least || *value > most) refuse(key, fmt::format("is not from {} to {}", least, most));
+    if (!value || *value < least || *value > most)
+      refuse(key, fmt::format("is not a number from {} to {}", least, most));
     list.push_back(static_cast<float>(*value));
   }
   if (list.empty()) refuse(key, "has no value");

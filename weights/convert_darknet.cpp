@@ -9,6 +9,7 @@
 
 #include "weights/darknet_cfg.hpp"
 #include "weights/labels.hpp"
+#include "weights/match.hpp"
 #include "weights/model_file.hpp"
 
 namespace signet::weights {
@@ -18,10 +19,9 @@ namespace {
 constexpr Index kClassifierFloats = 1000 * (1024 + 1);
 constexpr int kLayersOfDarknet53 = 75;
 
-// It has every name and shape, and as its weights are never read they take no memory.
-Model outline(Architecture architecture, const Darknet& network, std::vector<std::string> classes = {}) {
+Model outline_with(Architecture architecture, const Darknet& network, std::vector<std::string> classes = {}) {
   architecture.settings.darknet = network;
-  return {architecture, std::move(classes), architecture.input, Device::open("cpu")};
+  return outline(architecture, std::move(classes));
 }
 
 // The tensors of one convolution in the file's order: biases, then the rest of batch norm, then filters.
@@ -78,7 +78,7 @@ struct Reading {
 
 Reading read_as_cfg(const Architecture& architecture, Index floats, const std::string& cfg) {
   const Darknet& network = architecture.settings.darknet;
-  const std::vector<Index> counts = floats_before(outline(architecture, network));
+  const std::vector<Index> counts = floats_before(outline_with(architecture, network));
   const auto layers = std::ranges::upper_bound(counts, floats) - counts.begin() - 1;
   if (counts[layers] != floats) {
     throw std::runtime_error(fmt::format("holds {} values, and {} needs {}: it is {}for another network", floats, cfg,
@@ -105,7 +105,7 @@ std::vector<bool> shared_with_darknet53(const Darknet& ours, int layers) {
 
 Reading read_as_yolo_face(const Architecture& architecture, Index floats, Conversion& result) {
   const auto counts = [&](const ResidualGroups& groups, int classes) {
-    return floats_before(outline(architecture, yolov3(groups, classes)));
+    return floats_before(outline_with(architecture, yolov3(groups, classes)));
   };
   const std::vector<Index> shallow = counts(kDarknet53, 1);
   const Index per_class = counts(kDarknet53, 2).back() - shallow.back();
@@ -182,7 +182,7 @@ InputRecipe convert_darknet(const TensorFile& file, const ConversionJob& job, Co
     result.notes.push_back(fmt::format("It is only a backbone. Train the rest with: signet train {} DATA --weights {}",
                                        job.model, job.out.native()));
   }
-  const Model model = outline(architecture, reading.network, result.class_names);
+  const Model model = outline_with(architecture, reading.network, result.class_names);
   ModelSnapshot(model, take_values(model, reading.stored, floats, result)).write(job.out);
   return input;
 }

@@ -165,7 +165,7 @@ std::string keys_of(const DarknetLayer& layer, const Darknet& network) {
   const char* activation = kDarknetActivationNames.at(static_cast<std::size_t>(layer.activation));
   std::vector<float> sides;
   for (const Anchor& anchor : layer.anchors) sides.insert(sides.end(), {anchor.width, anchor.height});
-  const std::string window = fmt::format("size={}\nstride={}\npadding={}\n", layer.size, layer.stride, layer.padding);
+  std::string window = fmt::format("size={}\nstride={}\npadding={}\n", layer.size, layer.stride, layer.padding);
   switch (layer.section) {
     case Section::kConvolutional:
       return fmt::format("filters={}\n{}groups={}\nbatch_normalize={:d}\nactivation={}\n", layer.filters, window,

@@ -116,7 +116,8 @@ Architecture ModelFile::architecture_for(const Architecture& wanted) const {
   // A .cfg is followed, as Darknet follows it, and takes the weights of the layers that have the same numbers.
   if (wanted.name == darknet().name && wanted.is_detector() && architecture().is_detector()) {
     Architecture described = wanted;
-    described.input.colours = architecture().input.colours;
+    const Colours& theirs = architecture().input.colours;
+    if (theirs.count() == wanted.input.colours.count()) described.input.colours = theirs;
     return described;
   }
   if (wanted.name == architecture().name) return architecture();
