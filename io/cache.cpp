@@ -59,7 +59,9 @@ fs::path default_cache_folder() {
 
 Cache::Cache(CacheSettings settings) : settings_(std::move(settings)), opened_(Clock::now()) {}
 
-fs::path Cache::path_of(std::string_view key) const { return settings_.folder / hash_bytes(key).text().append(kExtension); }
+fs::path Cache::path_of(std::string_view key) const {
+  return settings_.folder / hash_bytes(key).text().append(kExtension);
+}
 
 std::optional<std::string> Cache::read(std::string_view key) const {
   const fs::path path = path_of(key);
