@@ -44,6 +44,7 @@ std::vector<io::Span> windows_of(double duration, double usual, const Windowing&
     throw std::runtime_error(fmt::format("lasts {:g} s, which is too long for a stride of {:g} s", duration, stride));
   }
   std::vector<io::Span> windows;
+  windows.reserve(static_cast<std::size_t>(count) + 1);
   for (int i = 0; i < count; ++i) windows.push_back({i * stride, i * stride + length});
   windows.push_back({duration - length, duration});
   return windows;
