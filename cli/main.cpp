@@ -95,7 +95,7 @@ int run(int argc, char** argv) {
   program.require_subcommand(0, 1);
   for (const auto add_verb :
        {add_demo, add_doctor, add_summary, add_data, add_train, add_eval, add_compare, add_overlay, add_predict,
-        add_convert, add_export, add_flow, add_profile, add_live, add_record})
+        add_convert, add_export, add_flow, add_inspect, add_profile, add_live, add_record})
     add_verb(program);
   if (argc > 1 && std::string_view(argv[1]) == "--complete") {
     print_completions(program, {argv + 2, argv + argc});

@@ -25,6 +25,7 @@ void add_convert(CLI::App& program);
 void add_export(CLI::App& program);
 void add_profile(CLI::App& program);
 void add_flow(CLI::App& program);
+void add_inspect(CLI::App& program);
 void add_live(CLI::App& program);
 void add_record(CLI::App& program);
 

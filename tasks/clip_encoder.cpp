@@ -4,18 +4,19 @@
 
 namespace signet::tasks {
 
+Tensor stored_clip(const InputRecipe& input, const Tensor& frames) {
+  if (!input.is_flow()) return reshape(frames, input.batch_shape(1));
+  const ClipRecipe& clip = *input.clip;
+  return quantise_flow(optical_flow(frames, clip.flow), clip.flow_bound, clip.flow_starts_still ? 1 : 0);
+}
+
 ClipEncoder::ClipEncoder(Model& model) {
   const InputRecipe& input = model.input();
   if (!input.clip) throw std::invalid_argument(std::string(model.architecture().name) + " takes photos, not clips");
-  const ClipRecipe& clip = *input.clip;
   const bool has_frame_body = model.architecture().frame_body != nullptr;
 
-  const Shape shape = input.is_flow() ? Shape{clip.frames_taken(), input.height, input.width, 3} : input.batch_shape(1);
-  const Tensor frames = Tensor::input(shape, DType::kUint8);
-  Tensor sample = frames;
-  if (input.is_flow()) {
-    sample = quantise_flow(optical_flow(frames, clip.flow), clip.flow_bound, clip.flow_starts_still ? 1 : 0);
-  }
+  const Tensor frames = Tensor::input({input.clip->frames_taken(), input.height, input.width, 3}, DType::kUint8);
+  Tensor sample = stored_clip(input, frames);
   if (has_frame_body) {
     Layers layers(model.parameters(), Mode::kInference);
     sample = model.frame_features(layers, model.prepare(layers, sample, {}));

@@ -9,6 +9,9 @@
 
 namespace signet::tasks {
 
+// From uint8 [ClipRecipe::frames_taken(), height, width, 3] to the batch of one that Model::prepare takes.
+Tensor stored_clip(const InputRecipe& input, const Tensor& frames);
+
 // From a clip's resized frames to the sample that is stored of it: those frames, or their quantised flow, or the
 // features that the model's frozen part makes of either. Training, prediction and the camera all go through here.
 class ClipEncoder {

@@ -50,6 +50,15 @@ std::vector<io::Span> windows_of(double duration, double usual, const Windowing&
   return windows;
 }
 
+std::vector<io::Span> windows_in(const std::filesystem::path& video, double usual, const Windowing& windowing,
+                                 Observer& observer) {
+  return io::naming_the_file(video, [&] {
+    const io::VideoReader whole(video, {.frames = 1}, {}, 1);
+    if (whole.is_hdr()) observer.note(hdr_note(video));
+    return windows_of(1 / whole.rate(), usual, windowing);
+  });
+}
+
 VideoPredictor::VideoPredictor(std::span<Model> models, const Windowing& windowing, Features features)
     : models_(models), windowing_(windowing), streams_(models) {
   for (Model& model : models) classifiers_.emplace_back(model, features);
@@ -58,11 +67,7 @@ VideoPredictor::VideoPredictor(std::span<Model> models, const Windowing& windowi
 
 void VideoPredictor::predict(const std::filesystem::path& video, Observer& observer,
                              const std::function<void(io::Span, const Prediction&)>& report) {
-  const std::vector<io::Span> windows = io::naming_the_file(video, [&] {
-    const io::VideoReader whole(video, {.frames = 1}, {}, 1);
-    if (whole.is_hdr()) observer.note(hdr_note(video));
-    return windows_of(1 / whole.rate(), models_.front().input().clip->seconds, windowing_);
-  });
+  const std::vector<io::Span> windows = windows_in(video, models_.front().input().clip->seconds, windowing_, observer);
   std::deque<WindowFrames> sources;
   io::naming_the_file(video, [&] {
     for (const Model& model : models_) sources.emplace_back(video, windows, model.input());

@@ -25,6 +25,9 @@ struct Windowing {
 // Windows of one length that cover `duration`, of which the last ends with it. `usual` is ClipRecipe::seconds.
 // Throws std::invalid_argument for a length or stride that makes no sense.
 std::vector<io::Span> windows_of(double duration, double usual, const Windowing& windowing);
+// Those of a video file. Throws io::FileError.
+std::vector<io::Span> windows_in(const std::filesystem::path& video, double usual, const Windowing& windowing,
+                                 Observer& observer);
 
 class VideoPredictor {
  public:
