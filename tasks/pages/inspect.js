@@ -17,7 +17,7 @@ const network = graph(stages.map((stage) => ({
   title: `${stage.name}: ${kindOf(stage)}`,
   children: [html("div", {class: "deck"}, thumbnail(stage)), html("span", {}, stage.name),
              html("span", {class: "muted"}, formatShape(stage).replaceAll(" ", ""))],
-})), [104, 106], showLayer);
+})), [stages.some(({name}) => name.length > 11) ? 112 : 88, 106], showLayer);
 
 function showLayer(index) {
   const stage = stages[index];

@@ -9,15 +9,20 @@ const operationLabel = (name, layer) => [html("span", {}, name), html("span", {c
 // Time runs to the right and addresses upwards. A buffer has the colour of its layer.
 function memoryPlan({arena, buffers, instructions}, choose) {
   const layers = [...new Set(instructions.map((instruction) => instruction.layers[0]))];
-  const boxes = buffers.map(({offset, bytes, first, last}) => svg("rect", {
-    x: first, width: last - first + 1, y: 1 - (offset + bytes) / arena, height: bytes / arena,
-    fill: seriesColour(layers.indexOf(instructions[first].layers[0])), onclick: () => choose(first), onpointerleave: hideTip,
-    onpointermove: (event) => showTip(event, html("b", {}, formatBytes(bytes)), ` for ${instructions[first].name} of `,
-                                      `${instructions[first].layers.join(", ")}, from instruction ${first} to ${last}`),
-  }));
-  const cursor = svg("rect", {class: "cursor", width: 1, height: 1});
-  const element = svg("svg", {class: "memory", viewBox: `0 0 ${instructions.length} 1`, preserveAspectRatio: "none"}, boxes, cursor);
-  return {element, mark: (instruction) => cursor.setAttribute("x", instruction)};
+  const span = (first, last) => `left: ${(100 * first) / instructions.length}%; width: ${(100 * (last - first + 1)) / instructions.length}%`;
+  const boxes = buffers.map(({offset, bytes, first, last}) => {
+    const writer = instructions[first];
+    const words = `${formatBytes(bytes)}: ${first === last ? "scratch" : "result"} of ${writer.layers.join(", ")}`;
+    const hasRoom = bytes > arena / 14 && last - first + 1 > instructions.length / 16;
+    const colour = seriesColour(layers.indexOf(writer.layers[0]));
+    return html("div", {
+      style: `${span(first, last)}; bottom: ${(100 * offset) / arena}%; height: ${(100 * bytes) / arena}%; --colour: ${colour}`,
+      class: first === last && "scratch", onclick: () => choose(first), onpointerleave: hideTip,
+      onpointermove: (event) => showTip(event, `${words} (${writer.name}), from instruction ${first} to ${last}`),
+    }, hasRoom && words);
+  });
+  const cursor = html("span", {class: "cursor"});
+  return {element: html("div", {class: "memory"}, boxes, cursor), mark: (index) => cursor.setAttribute("style", span(index, index))};
 }
 
 function programView(program) {

@@ -59,9 +59,11 @@ function showTerms(stage, terms) {
       html("b", {}, `= ${formatValue(total(rest.map((term) => term.sum)))}`)));
 }
 
+const signed = (value) => `${value < 0 ? "−" : "+"} ${formatValue(Math.abs(value))}`;
+
 // The words for a step after the sum, and its result.
 function finished(value, {operation, ofNorm, slope, ceiling = Infinity}, operand) {
-  if (operation === "add") return [`${ofNorm ? "Batch norm's shift" : "Bias"}: + ${formatValue(operand)}`, value + operand];
+  if (operation === "add") return [`${ofNorm ? "Batch norm's shift" : "Bias"}: ${signed(operand)}`, value + operand];
   if (operation === "multiply") return [`Batch norm's factor: × ${formatValue(operand)}`, value * operand];
   if (operation === "sigmoid") return ["Sigmoid", 1 / (1 + Math.exp(-value))];
   if (operation === "tanh") return ["tanh", Math.tanh(value)];
