@@ -23,8 +23,9 @@ function showLayer(index) {
   const stage = stages[index];
   const step = (label, by) => html("button", {disabled: !stages[index + by], onclick: () => showLayer(index + by)}, label);
   network.press([index]);
-  fill(layerCard, html("div", {class: "controls", style: "float: right; margin: 0"}, step("← Previous", -1), step("Next →", 1)),
-       html("h2", {}, stage.name, html("span", {class: "muted"}, ` · ${kindOf(stage)}`)), new LayerView(stage).elements());
+  const title = html("h2", {}, stage.name, html("span", {class: "muted"}, ` · ${kindOf(stage)}`));
+  fill(layerCard, html("div", {class: "controls title"}, title, step("← Previous", -1), step("Next →", 1)),
+       new LayerView(stage).elements());
 }
 
 function layersCard() {

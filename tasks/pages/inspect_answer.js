@@ -82,7 +82,7 @@ function boxesCard() {
                       {title: "Score", value: (box) => box.score, show: (box) => formatPercent(box.score)}], kept);
   list.style.maxHeight = "260px";
   return card("The answer", html("div", {class: "pictures"}, picture, list),
-      note(`Boxes that are left after those with low scores, and those that overlap a better one, have gone: ${kept.length}.`));
+      note("Of all the grids' boxes, those with low scores are dropped, and so are those that overlap a better one."));
 }
 
 function gridCard() {

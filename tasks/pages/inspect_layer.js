@@ -57,12 +57,13 @@ function filterPicture({window, sums, kind, inputs}, channel) {
 }
 
 // The input, with the part that the picked value can depend on.
-function fieldPicture({field}, at) {
+function fieldPicture({field, kind}, at) {
   const [time, rows, columns] = field.map(({size, jump, start}, axis) => {
     const first = start + at[axis] * jump;
     const within = (edge) => clamp(Math.round(edge), 0, inputSize[axis]);
     return {first: within(first), count: within(first + size) - within(first)};
   });
+  if (kind === "lstm") time.count = at[0] + 1;  // it has not yet seen the later frames
   const box = outline(columns.first, rows.first, columns.count, rows.count, "#1fe08a");
   const picture = inputPicture(time.first + Math.floor(time.count / 2), data.flow?.fields);
   return captioned(html("div", {class: "stack"}, picture, overlay(inputSize[2], inputSize[1], box)),
@@ -201,7 +202,7 @@ class LayerView {
     };
     return captioned(html("div", {id: "map", class: "stack pickable", tabindex: 0, onclick, onkeydown, onpointermove, onpointerleave: hideTip},
                           paintMap(maps, index, this.frame, this.limitOf(index)), marks),
-                     `Channel ${pick.channel}. Click a value, or use the arrow keys. `, this.legend(this.limitOf(index)));
+                     `Channel ${pick.channel}. Click a value${isPart ? " inside the dashes" : ""}, or use the arrow keys. `, this.legend(this.limitOf(index)));
   }
 
   drawPick() {

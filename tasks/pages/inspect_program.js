@@ -75,5 +75,5 @@ function programCard() {
   show(0);
   return card("What the compiler makes of it",
       note("Fusion merges operations, so that values stay in registers instead of going through memory. Click one to see what became of it."),
-      html("div", {class: "controls"}, chooser("Program", ["Prediction", "Training: forwards and backwards"], show)), view);
+      html("div", {class: "controls"}, chooser("Program", ["Prediction", "Training"], show)), view);
 }

@@ -32,16 +32,17 @@ TABLE: dict[str, Any] = {
 }
 
 
-def pad_same(x: Tensor, sizes: Sequence[int], strides: Sequence[int]) -> Tensor:
+def pad_same(x: Tensor, sizes: Sequence[int], strides: Sequence[int], value: float = 0) -> Tensor:
     pads: list[int] = []
     for length, size, stride in zip(x.shape[2:], sizes, strides, strict=True):
         total = max((math.ceil(length / stride) - 1) * stride + size - length, 0)
         pads = [total // 2, total - total // 2, *pads]
-    return F.pad(x, pads)
+    return F.pad(x, pads, value=value)
 
 
 def pool(x: Tensor, sizes: Sequence[int], strides: Sequence[int]) -> Tensor:
-    return F.max_pool3d(pad_same(x, sizes, strides), list(sizes), list(strides))
+    """The port pads with zeros. After a ReLU that gives the same values, but lets padding take a zero's gradient."""
+    return F.max_pool3d(pad_same(x, sizes, strides, -math.inf), list(sizes), list(strides))
 
 
 class Unit(nn.Module):
