@@ -7,7 +7,8 @@ const largest = (values) => values.reduce((most, value) => Math.max(most, Math.a
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 const volumeOf = ([frames, rows, columns]) => frames * rows * columns;
 const numberOf = ([t, y, x], [, rows, columns]) => (t * rows + y) * columns + x;
-const positionOf = (n, [, rows, columns]) => [Math.floor(n / rows / columns), Math.floor(n / columns) % rows, n % columns];
+const positionOf =
+    (n, [, rows, columns]) => [Math.floor(n / rows / columns), Math.floor(n / columns) % rows, n % columns];
 const isInside = (at, size) => at.every((value, axis) => value >= 0 && value < size[axis]);
 const minus = (a, b) => a.map((value, axis) => value - b[axis]);
 const isPicture = (stage) => stage.size[1] * stage.size[2] > 1;
@@ -17,7 +18,8 @@ const inputSize = stages[0].size;
 
 const formatValue = (value) => (value !== 0 && Math.abs(value) < 1e-3 ? value.toExponential(1) : formatNumber(value));
 const formatLarge = (count) => count.toLocaleString("en", {notation: "compact", maximumSignificantDigits: 3});
-const formatBytes = (bytes) => (bytes < 1e6 ? `${formatNumber(bytes / 1e3, 3)} kB` : `${formatNumber(bytes / 1e6, 3)} MB`);
+const formatBytes = (bytes) =>
+    (bytes < 1e6 ? `${formatNumber(bytes / 1e3, 3)} kB` : `${formatNumber(bytes / 1e6, 3)} MB`);
 
 // The axes that are more than 1 long.
 function formatShape(stage) {
@@ -55,7 +57,9 @@ const signedColour = (value, limit) => blend(DIVERGING, 0.5 + (limit > 0 ? value
 const heatColour = (value, limit) => blend(HEAT, value / limit);
 
 // A canvas with a pixel for each value. `colourAt` takes the pixel's number.
-function paint(columns, rows, colourAt, attributes = {class: "pixelated"}) {
+function paint(columns, rows, colourAt, attributes = {
+  class: "pixelated"
+}) {
   const canvas = html("canvas", {width: columns, height: rows, ...attributes});
   const image = new ImageData(columns, rows);
   for (let i = 0; i < columns * rows; i++) {
@@ -95,8 +99,10 @@ function inputPicture(frame, pictures = data.frames) {
 }
 
 // Rectangles over a picture that is `columns` by `rows` units large.
-const overlay = (columns, rows, ...shapes) => svg("svg", {viewBox: `0 0 ${columns} ${rows}`, preserveAspectRatio: "none"}, shapes);
-const outline = (x, y, width, height, stroke, dashes) => svg("rect", {x, y, width, height, stroke, "stroke-dasharray": dashes});
+const overlay = (columns, rows, ...shapes) =>
+    svg("svg", {viewBox: `0 0 ${columns} ${rows}`, preserveAspectRatio: "none"}, shapes);
+const outline = (x, y, width, height, stroke, dashes) =>
+    svg("rect", {x, y, width, height, stroke, "stroke-dasharray": dashes});
 
 // The [row, column] under the pointer, in an element that is divided into so many.
 function cellAt(event, rows, columns) {
@@ -106,7 +112,8 @@ function cellAt(event, rows, columns) {
 }
 
 function slider(label, count, value, change) {
-  const input = html("input", {type: "range", min: 0, max: count - 1, value, oninput: () => change(input.valueAsNumber)});
+  const input =
+      html("input", {type: "range", min: 0, max: count - 1, value, oninput: () => change(input.valueAsNumber)});
   return html("label", {}, label, input);
 }
 
@@ -128,19 +135,25 @@ function graph(nodes, [width, height], choose) {
     [place.x, place.y] = [margin + place.column * across, margin + place.lane * down];
     for (const source of sources) {
       const [x0, y0, x1, y1] = [source.x + width, source.y + height / 2, place.x, place.y + height / 2];
-      const isBlocked = source.lane === place.lane && range(place.column - source.column - 1).some(
-          (i) => taken.has(`${source.column + 1 + i} ${place.lane}`));
+      const isBlocked = source.lane === place.lane &&
+          range(place.column - source.column - 1).some((i) => taken.has(`${source.column + 1 + i} ${place.lane}`));
       const over = y0 - height / 2 - 6;
-      edges.push(isBlocked ? `M${x0} ${y0}C${x0 + 14} ${y0} ${x0 + 4} ${over} ${x0 + 20} ${over}H${x1 - 20}C${x1 - 4} ${over} ${x1 - 14} ${y1} ${x1} ${y1}`
-                           : `M${x0} ${y0}H${x1 - 22}C${x1 - 8} ${y0} ${x1 - 14} ${y1} ${x1} ${y1}`);
+      const around = `C${x0 + 14} ${y0} ${x0 + 4} ${over} ${x0 + 20} ${over}H${x1 - 20}C${x1 - 4} ${over}`;
+      edges.push(`M${x0} ${y0}${isBlocked ? around : `H${x1 - 22}C${x1 - 8} ${y0}`} ${x1 - 14} ${y1} ${x1} ${y1}`);
     }
   }
-  const buttons = nodes.map((node, i) => node && html("button", {
-    class: `node ${node.class ?? ""}`, title: node.title, onclick: () => choose(i),
-    style: `left: ${places[i].x}px; top: ${places[i].y}px; width: ${width}px; height: ${height}px`,
-  }, node.children));
+  const buttons = nodes.map(
+      (node, i) => node &&
+          html("button", {
+                     class: `node ${node.class ?? ""}`,
+                     title: node.title,
+                     onclick: () => choose(i),
+                     style: `left: ${places[i].x}px; top: ${places[i].y}px; width: ${width}px; height: ${height}px`,
+                   },
+               node.children));
   const extent = (axis) => Math.max(...places.filter(Boolean).map((place) => place[axis])) + margin;
-  const lines = svg("svg", {width: extent("x") + width, height: extent("y") + height}, svg("path", {d: edges.join("")}));
+  const lines =
+      svg("svg", {width: extent("x") + width, height: extent("y") + height}, svg("path", {d: edges.join("")}));
   const element = html("div", {class: "graph"}, lines, buttons);
 
   function press(indices) {

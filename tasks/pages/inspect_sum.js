@@ -10,8 +10,9 @@ function canWorkOut({sums}, {channel, at}) {
 function patchOf({window, sums: {input}}, at, channel) {
   const values = unpack(input.values);
   return range(volumeOf(window.filter)).map((number) => {
-    const source = positionOf(number, window.filter).map(
-        (tap, axis) => at[axis] * window.stride[axis] - window.padding[axis] + tap * window.dilation[axis]);
+    const source =
+        positionOf(number, window.filter)
+            .map((tap, axis) => at[axis] * window.stride[axis] - window.padding[axis] + tap * window.dilation[axis]);
     if (!isInside(source, input.whole)) return null;
     return values[numberOf(minus(source, input.first), input.count) * input.channels + channel];
   });
@@ -36,12 +37,16 @@ function cells(values, [frames, rows, columns], limit, winner = -1) {
     if (values[i] === null) return html("span", {class: "padding", title: "padding"});
     const colour = signedColour(values[i], 1.6 * limit);
     const text = Math.abs(values[i]) < 1 ? values[i].toFixed(3) : formatNumber(values[i], 3);
-    return html("span", {class: i === winner && "winner", style: `background: rgb(${colour})`, title: formatValue(values[i])},
+    return html("span",
+                {class: i === winner && "winner", style: `background: rgb(${colour})`, title: formatValue(values[i])},
                 isNumbered && text);
   };
-  return html("div", {class: "slices"}, range(frames).map((frame) => html("div", {
-    class: isNumbered ? "cells numbered" : "cells", style: `grid-template-columns: repeat(${columns}, auto)`,
-  }, range(rows * columns).map((i) => cell(frame * rows * columns + i)))));
+  return html("div", {class: "slices"},
+              range(frames).map((frame) => html("div", {
+                                  class: isNumbered ? "cells numbered" : "cells",
+                                  style: `grid-template-columns: repeat(${columns}, auto)`,
+                                },
+                                                range(rows * columns).map((i) => cell(frame * rows * columns + i)))));
 }
 
 function showTerms(stage, terms) {
@@ -49,14 +54,19 @@ function showTerms(stage, terms) {
   const shown = terms.slice(0, isWindow ? 3 : 8);
   const limitOf = (key) => largest(shown.flatMap((term) => term[key]));
   const {filter} = stage.window;
-  const boxes = shown.map(({source, patch, weights, sum}) => html("div", {class: "term"},
-      html("div", {class: "muted small"}, isWindow ? `Channel ${source}: patch × filter` : `Input ${source} × weight`),
-      html("div", {class: "product"}, cells(patch, filter, limitOf("patch")), "×", cells(weights, filter, limitOf("weights"))),
-      html("b", {}, `= ${formatValue(sum)}`)));
+  const boxes = shown.map(({source, patch, weights, sum}) =>
+                              html("div", {class: "term"},
+                                   html("div", {class: "muted small"},
+                                        isWindow ? `Channel ${source}: patch × filter` : `Input ${source} × weight`),
+                                   html("div", {class: "product"}, cells(patch, filter, limitOf("patch")), "×",
+                                        cells(weights, filter, limitOf("weights"))),
+                                   html("b", {}, `= ${formatValue(sum)}`)));
   const rest = terms.slice(shown.length);
-  return html("div", {class: "terms"}, boxes, rest.length > 0 && html("div", {class: "term"},
-      html("div", {class: "muted small"}, `${formatCount(rest.length)} more, each smaller`),
-      html("b", {}, `= ${formatValue(total(rest.map((term) => term.sum)))}`)));
+  return html("div", {class: "terms"}, boxes,
+              rest.length > 0 &&
+                  html("div", {class: "term"},
+                       html("div", {class: "muted small"}, `${formatCount(rest.length)} more, each smaller`),
+                       html("b", {}, `= ${formatValue(total(rest.map((term) => term.sum)))}`)));
 }
 
 const signed = (value) => `${value < 0 ? "−" : "+"} ${formatValue(Math.abs(value))}`;
@@ -67,8 +77,8 @@ function finished(value, {operation, ofNorm, slope, ceiling = Infinity}, operand
   if (operation === "multiply") return [`Batch norm's factor: × ${formatValue(operand)}`, value * operand];
   if (operation === "sigmoid") return ["Sigmoid", 1 / (1 + Math.exp(-value))];
   if (operation === "tanh") return ["tanh", Math.tanh(value)];
-  const words = slope > 0 ? `Leaky ReLU: × ${formatValue(slope)} below 0`
-                          : `ReLU: at least 0${ceiling < Infinity ? `, at most ${ceiling}` : ""}`;
+  const words = slope > 0 ? `Leaky ReLU: × ${formatValue(slope)} below 0` :
+                            `ReLU: at least 0${ceiling < Infinity ? `, at most ${ceiling}` : ""}`;
   return [words, Math.min(value > 0 ? value : value * slope, ceiling)];
 }
 
@@ -83,14 +93,19 @@ function firstStep(stage, pick) {
   const present = patch.filter(isShown);
   const isMax = stage.kind === "max_pool";
   const value = isMax ? present.reduce((a, b) => Math.max(a, b)) : total(present) / present.length;
-  return [cells(patch, stage.window.filter, largest(present), isMax ? patch.indexOf(value) : -1),
-          [isMax ? "The largest" : "The mean", value]];
+  return [
+    cells(patch, stage.window.filter, largest(present), isMax ? patch.indexOf(value) : -1),
+    [isMax ? "The largest" : "The mean", value]
+  ];
 }
 
 function workedSum(stage, pick) {
   const [picture, ...steps] = firstStep(stage, pick);
   const index = stage.sums.channels.indexOf(pick.channel);
   for (const finish of stage.sums.finishes) steps.push(finished(steps.at(-1)[1], finish, finish.operands?.[index]));
-  const boxes = steps.map(([words, value], i) => [i > 0 && "→", html("div", {}, words, html("b", {}, formatValue(value)))]);
-  return [picture, html("div", {class: "steps"}, boxes), !stage.sums.isComplete && note("The layer's activation follows.")];
+  const boxes =
+      steps.map(([words, value], i) => [i > 0 && "→", html("div", {}, words, html("b", {}, formatValue(value)))]);
+  return [
+    picture, html("div", {class: "steps"}, boxes), !stage.sums.isComplete && note("The layer's activation follows.")
+  ];
 }

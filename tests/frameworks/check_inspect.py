@@ -224,7 +224,7 @@ def check_detector(check: Inspector) -> None:
     check.run("convert", cfg.with_suffix(".weights"), "--as", cfg, "--out", check.model)
     check.inspect(photos[0])
     found = subprocess.check_output([check.signet, "predict", check.model, photos[0], "--device", "cpu", "--json"])
-    scores = [box["score"] for box in json.loads(found)["boxes"]]
+    scores = [box["confidence"] for box in json.loads(found)["boxes"]]
     with opened(check.browser, check.page) as page:
         close("the page's boxes", page.evaluate("boxesOf(data.detector.kept).map(({score}) => score)"), scores)
         visit_everything(page, "detector")
