@@ -187,17 +187,19 @@ json detector_of(const Pass& pass, const Boxes& boxes) {
 
 json to_json(const ProgramDescription& program) {
   json entry{{"arena", program.arena_bytes}, {"buffers", json::array()}};
-  for (const auto& [name, layer, shape, inputs, instruction] : program.written) {
-    entry["written"].push_back(
-        {{"name", name}, {"layer", layer}, {"shape", shape}, {"inputs", inputs}, {"instruction", instruction}});
+  for (const ProgramDescription::Written& operation : program.written) {
+    entry["written"].push_back({{"name", operation.name},
+                                {"layer", operation.layer},
+                                {"inputs", operation.inputs},
+                                {"instruction", operation.instruction}});
   }
-  for (const auto& [name, result, kernels, layers, inputs] : program.instructions) {
-    entry["instructions"].push_back({{"name", name},
-                                     {"shape", result.shape},
-                                     {"type", to_string(result.element)},
-                                     {"kernels", kernels},
-                                     {"layers", layers},
-                                     {"inputs", inputs}});
+  for (const ProgramDescription::Instruction& instruction : program.instructions) {
+    entry["instructions"].push_back({{"name", instruction.name},
+                                     {"shape", instruction.result.shape},
+                                     {"type", to_string(instruction.result.element)},
+                                     {"kernels", instruction.kernels},
+                                     {"layers", instruction.layers},
+                                     {"inputs", instruction.inputs}});
   }
   for (const auto& [offset, bytes, first, last] : program.buffers) {
     entry["buffers"].push_back({{"offset", offset}, {"bytes", bytes}, {"first", first}, {"last", last}});
