@@ -21,10 +21,12 @@ constexpr std::uint64_t kShuffleStreams = std::uint64_t{1} << 32;  // clear of t
 constexpr auto kTimeBetweenLooks = 2s;
 
 // A batch norm goes with the layer before it. Layers that the starting weights lack are random, and never frozen.
-void freeze_up_to(const std::string& last, Parameters& parameters, const std::vector<std::string>& new_layers) {
+void freeze_up_to(const std::string& last, Model& model, const std::vector<std::string>& new_layers) {
+  Parameters& parameters = model.parameters();
   parameters.unfreeze_all();
   if (last.empty()) return;
-  const std::span body(parameters.layers().begin(), parameters.layers().end() - 1);
+  std::vector<std::string> body(parameters.layers().begin(), parameters.layers().end() - 1);
+  for (const std::string& head : model.architecture().settings.darknet.head_layers()) std::erase(body, head);
   if (last != kWholeBody && std::ranges::count(body, last) == 0) {
     throw std::invalid_argument(
         fmt::format("cannot freeze up to '{}': give {}, or one of {}", last, kWholeBody, fmt::join(body, ", ")));
@@ -80,7 +82,7 @@ Trainer::Trainer(const TrainingJob& job, Lessons& lessons, Observer& observer)
 // Compiling takes no memory on the device, but knows how much running would.
 void Trainer::plan(int batch) {
   for (const Phase& phase : recipe_.phases) {
-    freeze_up_to(phase.freeze, lessons_.model().parameters(), syllabus_.new_layers);
+    freeze_up_to(phase.freeze, lessons_.model(), syllabus_.new_layers);
     TrainingStep(lessons_.model(), recipe_, lessons_.objective(), job_.ranks)
         .program(static_cast<int>(std::min<Index>(batch, std::ssize(syllabus_.train))));
   }
@@ -162,7 +164,7 @@ void Trainer::run_epochs() {
 }
 
 void Trainer::begin_phase() {
-  freeze_up_to(recipe_.phases[progress_.phase].freeze, lessons_.model().parameters(), syllabus_.new_layers);
+  freeze_up_to(recipe_.phases[progress_.phase].freeze, lessons_.model(), syllabus_.new_layers);
   step_.emplace(lessons_.model(), recipe_, lessons_.objective(), job_.ranks);
   step_->program(static_cast<int>(std::min<Index>(recipe_.batch, std::ssize(syllabus_.train))));
 }

@@ -239,6 +239,15 @@ TEST_P(Detection, LearnsFromScratchAndKeepsItsHeadsForTheSameClassesInAnyOrder) 
   run.job.start_from(result.model_file);
   run.job.architecture.training.phases = {{1, 1e-5F}};
   EXPECT_GT(run.train(exact()).last.val_score, 0.9);
+
+  run.job.architecture.training.phases[0].freeze = kWholeBody;
+  const Model tuned = weights::load_model(run.train(exact()).model_file, exact());
+  const std::vector<std::string> heads = model.architecture().settings.darknet.head_layers();
+  ASSERT_EQ(heads.size(), 2);
+  for (const auto& [name, weight] : tuned.parameters().named()) {
+    const bool moved = weight.values() != model.parameters().named().at(name).values();
+    EXPECT_EQ(moved, std::ranges::count(heads, layer_of(name)) > 0) << name;
+  }
 }
 
 // ---- Published weights
