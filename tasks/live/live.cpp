@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "tasks/live/face_watcher.hpp"
 #include "tasks/live/letter_watcher.hpp"
 #include "tasks/live/page.hpp"
 #include "tasks/live/session.hpp"
@@ -19,7 +20,7 @@ std::string how_to_arm(const Session& session) {
 }
 
 std::unique_ptr<Watcher> watcher_for(Model& model, const LiveJob& job, const Session& session) {
-  if (model.architecture().is_detector()) throw std::invalid_argument("live needs a classifier");
+  if (model.architecture().is_detector()) return watch_faces(model);
   if (model.input().clip) return watch_signs(model, session.source.pace);
   return watch_letters(model, job.model_file, session.rules.margin);
 }

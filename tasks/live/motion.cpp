@@ -8,8 +8,8 @@ namespace signet::tasks::live {
 bool MotionMeter::is_moving(Time time, const io::Photo& frame) {
   constexpr int kSide = 48;
   constexpr Time kSpan{150};
-  constexpr int kChangedLevels = 16;
-  constexpr std::size_t kChangedOneIn = 200;
+  constexpr int kChangedLevels = 10;
+  constexpr std::size_t kChangedOneIn = 400;
 
   std::vector<std::uint8_t> thumbnail(std::size_t{3} * kSide * kSide);
   io::resize(frame, kSide, kSide, thumbnail);

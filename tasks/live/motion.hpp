@@ -27,7 +27,7 @@ struct Stretch {
 
 class SignFinder {
  public:
-  static constexpr Time kShortest{300};  // of the motion; less is a twitch
+  static constexpr Time kShortest{200};  // of the motion; less is a twitch
   static constexpr Time kRest{800};      // ends a sign. A shorter pause is part of it.
   static constexpr Time kMargin{400};    // of stillness on each side, as clips for training have
 

@@ -20,7 +20,7 @@ struct Sight {
   // For the page.
   std::vector<Guess> top;
   std::string remark;
-  std::vector<double> box;  // left, top, right and bottom in pixels, if there is one
+  std::vector<double> box;  // left, top, width and height in pixels, if there is one
 };
 
 class Watcher {

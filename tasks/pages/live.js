@@ -37,8 +37,8 @@ async function updateCanvas(name) {
   context.drawImage(picture, 0, 0);
   picture.close();
   if (name !== "picture" || !view.box?.length) return;
-  const [left, top, right, bottom] = view.box.map((at) => (at * context.canvas.width) / view.width);
-  Object.assign(context, {strokeStyle: "#35c9a0", lineWidth: 3}).strokeRect(left, top, right - left, bottom - top);
+  const box = view.box.map((at) => (at * context.canvas.width) / view.width);
+  Object.assign(context, {strokeStyle: "#35c9a0", lineWidth: 3}).strokeRect(...box);
 }
 
 function showStopped() {

@@ -184,7 +184,7 @@ TEST(LiveSigns, FindsEachStretchOfMotionThroughPausesAndNotTwitches) {
       show(true, 250, 2000);
       const Time end = now - step;
       show(false, 1000, 2000);
-      show(true, 0, 250);
+      show(true, 0, 200);
       show(false, 1000, 2000);
       RC_ASSERT(found.size() == 1U);
       RC_ASSERT(found[0].start == start - SignFinder::kMargin && found[0].end == end + SignFinder::kMargin);
