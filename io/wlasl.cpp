@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <set>
 
+#include "io/bounded_json.hpp"
 #include "io/file.hpp"
 #include "io/folder_tree.hpp"
 #include "io/lines.hpp"
@@ -121,7 +121,7 @@ std::vector<Listed> read_wlasl_index(const fs::path& path, std::vector<std::stri
   const Videos cut = videos_in(folder, {"videos", "WLASL2000"});
   std::vector<Listed> samples;
   try {
-    const json index = json::parse(read_file(path, kMaxIndexBytes));
+    const json index = parse_bounded_json(read_file(path, kMaxIndexBytes));
     samples = index.is_array() ? read_glosses(index, cut, videos_in(folder, {"raw_videos_mp4", "raw_videos"}))
                                : read_subset(index, cut, folder / "wlasl_class_list.txt");
   } catch (const json::exception& error) {

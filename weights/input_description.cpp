@@ -1,6 +1,6 @@
 #include "weights/input_description.hpp"
 
-#include "weights/bounded_json.hpp"
+#include "io/bounded_json.hpp"
 #include "weights/named_choice.hpp"
 
 namespace signet::weights {
@@ -66,7 +66,7 @@ std::string describe(const InputRecipe& input) {
 }
 
 InputRecipe read_input_recipe(const std::string& text) {
-  const json recipe = parse_bounded_json(text);
+  const json recipe = io::parse_bounded_json(text);
   InputRecipe input{recipe.at("width"), recipe.at("height")};
   const int resize = named<int>(std::array{kStretch, kCentreCrop, kLetterbox}, recipe.at("resize"));
   if (resize == 1) input.crop = recipe.at("crop");

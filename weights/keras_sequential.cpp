@@ -1,5 +1,5 @@
 #include "weights/keras_sequential.hpp"
-#include "weights/bounded_json.hpp"
+#include "io/bounded_json.hpp"
 
 #include <fmt/core.h>
 
@@ -99,7 +99,7 @@ struct InputReader {
 template <class Read>
 auto read_config(const std::string& config, const Read& read) {
   try {
-    return read(parse_bounded_json(config));
+    return read(io::parse_bounded_json(config));
   } catch (const json::exception& error) {
     throw std::runtime_error(fmt::format("its model's configuration is damaged: {}", error.what()));
   }

@@ -4,8 +4,8 @@
 
 #include <set>
 
+#include "io/bounded_json.hpp"
 #include "io/names.hpp"
-#include "weights/bounded_json.hpp"
 #include "weights/darknet_cfg.hpp"
 #include "weights/input_description.hpp"
 #include "weights/named_choice.hpp"
@@ -97,7 +97,7 @@ auto read_entry(const Metadata& metadata, const std::string& key, const Read& re
 
 template <class Read>
 auto read_json(const Metadata& metadata, const std::string& key, const Read& read) {
-  return read_entry(metadata, key, [&](const std::string& text) { return read(parse_bounded_json(text)); });
+  return read_entry(metadata, key, [&](const std::string& text) { return read(io::parse_bounded_json(text)); });
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ fuzz() {
   mkdir -p "$corpus/$1"
   # Each input passes through a file, so that file had better be in memory.
   if SIGNET_FUZZ_TARGET=$1 TMPDIR=/dev/shm OMP_NUM_THREADS=1 "$program" "$corpus/$1" -max_total_time="$seconds" \
-    -timeout=60 -use_value_profile=1 -artifact_prefix="$corpus/$1-" 2>"$log"; then
+    -timeout=60 -print_funcs=0 -artifact_prefix="$corpus/$1-" 2>"$log"; then
     sed -En "s/^#([0-9]+)\s+DONE +cov: ([0-9]+).*/$1: no fault in \1 inputs, which reached \2 edges/p" "$log"
   else
     echo "$1: FAILED; see $log"

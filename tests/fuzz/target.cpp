@@ -13,7 +13,8 @@ namespace fs = std::filesystem;
 
 std::vector<Target> targets() {
   std::vector<Target> all;
-  for (const auto& some : {weights_targets(), data_targets()}) all.insert(all.end(), some.begin(), some.end());
+  for (const auto& some : {weights_targets(), list_targets(), picture_targets()})
+    all.insert(all.end(), some.begin(), some.end());
   return all;
 }
 

@@ -18,7 +18,8 @@ struct Target {
 };
 
 std::vector<Target> weights_targets();
-std::vector<Target> data_targets();
+std::vector<Target> list_targets();
+std::vector<Target> picture_targets();
 // All of the above.
 std::vector<Target> targets();
 

@@ -1,11 +1,11 @@
-#include "weights/bounded_json.hpp"
+#include "io/bounded_json.hpp"
 
 #include <fmt/core.h>
 
 #include <climits>
 #include <cmath>
 
-namespace signet::weights {
+namespace signet::io {
 namespace {
 
 using nlohmann::json;
@@ -27,4 +27,4 @@ json parse_bounded_json(const std::string& text) {
   return value;
 }
 
-}  // namespace signet::weights
+}  // namespace signet::io

@@ -1,14 +1,9 @@
-// Data sets' indexes, photos' headers and optical flow.
+// Photos' headers, and optical flow.
 
-#include <algorithm>
-
-#include "io/csv.hpp"
-#include "io/data_set.hpp"
 #include "io/file.hpp"
 #include "io/flow_field.hpp"
 #include "io/jpeg.hpp"
 #include "io/photo_header.hpp"
-#include "io/split.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace signet::fuzz {
@@ -17,33 +12,6 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_literals;
 using Seeds = std::vector<std::string>;
-
-void index_and_split(const fs::path& file) {
-  io::DataSet data = io::index_data(std::vector{file});
-  io::naming_the_file(file, [&] { io::split(data, {}); });
-  for (const io::Sample& sample : data.samples) {
-    require(sample.label >= 0 && sample.label < std::ssize(data.classes), "a label is one of the classes");
-    require(sample.part != io::Part::kUnassigned, "a split gives every sample a part");
-  }
-}
-
-void read_csv(const fs::path& file) {
-  const std::vector<io::CsvRow> rows = io::read_csv(file, {"path", "label"});
-  std::string text = io::csv_row({"path", "label", "row"});
-  for (const io::CsvRow& row : rows) text += io::csv_row({row.cells[0], row.cells[1], "1"});
-  const fs::path copy = file.parent_path() / "copy.csv";
-  put(copy, text);
-  const std::vector<io::CsvRow> again = io::read_csv(copy, {"path", "label"});
-  require(std::ranges::equal(rows, again, {}, &io::CsvRow::cells, &io::CsvRow::cells), "rows are written as read");
-  index_and_split(file);
-}
-
-Seeds csv_seeds(const fs::path& folder) {
-  for (const char* name : {"1", "2", "3", "4", "5", "6"}) put(folder / name, name);
-  return {"path,label\n1,a\n2,a\n3,a\n4,b\n5,b\n6,b\n",
-          "\uFEFFsep=;\r\nA title\r\nLabel;Path;Signer\r\na;1;07\r\n\r\n\"=b\"\"\";.\\2;7\r\nA;3;é\r\n'=b;4;7\r\n",
-          "path\tlabel\tsplit\n1\t01\ttrain\n2\t\"x\ny\"\tTraining\n3\t01\tval\n4\t1\ttest\n"};
-}
 
 void read_photo_header(const fs::path& file) {
   const io::PhotoHeader header = io::read_photo_header(contents(file));
@@ -80,8 +48,8 @@ Seeds flo_seeds(const fs::path& folder) {
 
 }  // namespace
 
-std::vector<Target> data_targets() {
-  return {{"csv", read_csv, csv_seeds}, {"photo-header", read_photo_header, photo_seeds}, {"flo", read_flo, flo_seeds}};
+std::vector<Target> picture_targets() {
+  return {{"photo-header", read_photo_header, photo_seeds}, {"flo", read_flo, flo_seeds}};
 }
 
 }  // namespace signet::fuzz
