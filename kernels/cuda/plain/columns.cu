@@ -143,7 +143,7 @@ struct WidenMoments {
   int rows = parts.count;
   int columns = parts.channels / kLanes;
 
-  __device__ auto operator()(columns::Rows some, int column) const {
+  __device__ columns::Sums<double, 2, kLanes> operator()(columns::Rows some, int column) const {
     columns::Sums<double, 2, kLanes> totals{};
     for (int i = 0; i < some.count; ++i) {
       const auto* pairs = reinterpret_cast<const float2*>(parts.at(some[i], column * kLanes));
