@@ -76,7 +76,7 @@ def crop_of(photo: Image) -> Image:
 
 
 def still_scenes() -> list[Image]:
-    """People, parts of rooms, faces and an empty wall. None of them had a part in choosing the rejection score."""
+    """People, parts of rooms, and faces. None of them had a part in choosing the rejection score."""
     photos = [load(path) for path in sorted((DATA / "wider_face" / "images" / "val").iterdir())]
     faces = [load(path) for path in sorted((DATA / "fer2013" / "val").glob("*/*"))[::3]]
     return [fitted(scene) for scene in photos + [crop_of(photo) for photo in photos * 8] + faces]
