@@ -4,11 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "io/bounded_json.hpp"
 #include "io/file.hpp"
 #include "tasks/pages/page.hpp"
 #include "tasks/reports/shell.hpp"
 #include "tasks/run_folder.hpp"
-#include "weights/bounded_json.hpp"
 
 namespace signet::tasks {
 namespace {
@@ -108,7 +108,7 @@ std::vector<std::string> without_folder(const std::vector<std::string>& command)
 
 Json read_settings(const fs::path& file) {
   return io::naming_the_file(file, [&] {
-    Json settings = weights::parse_bounded_json(io::read_file(file, kMaxSettingsBytes));
+    Json settings = io::parse_bounded_json(io::read_file(file, kMaxSettingsBytes));
     if (!settings.is_object()) throw std::runtime_error("does not hold a run's settings");
     return settings;
   });
