@@ -15,6 +15,7 @@ namespace {
 std::string how_to_arm(const Session& session) {
   if (session.rules.arming.empty()) return "No sign can arm it: give --armed, or an actions file that sets arm";
   std::vector<std::string> signs;
+  signs.reserve(session.rules.arming.size());
   for (const int label : session.rules.arming) signs.push_back(session.classes[label]);
   return fmt::format("To arm it, hold {}", fmt::join(signs, ", then "));
 }

@@ -1,5 +1,7 @@
 #include "tasks/live/session.hpp"
 
+#include <fmt/core.h>
+
 #include <cmath>
 #include <utility>
 
@@ -151,7 +153,7 @@ class Loop {
 
   void show() const {
     View view{latest_, before_, state(), sight_.remark, sight_.top, sight_.box};
-    for (const auto& [part, cause] : commander_.faults()) view.cause += part + ": " + cause + ". ";
+    for (const auto& [part, cause] : commander_.faults()) view.cause += fmt::format("{}: {}. ", part, cause);
     session_.page->show(std::move(view));
   }
 

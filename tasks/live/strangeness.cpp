@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 namespace signet::tasks::live {
 namespace {
@@ -17,10 +18,10 @@ constexpr double kTiny = 1e-12;
 // The last layer whose maps are larger than the last maps of all, if there is one.
 Tensor before_last_shrinking(const std::vector<Tensor>& layers) {
   Index last_size = 0;
-  for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
-    if (layer->rank() != 4) continue;
-    const Index size = layer->size(1) * layer->size(2);
-    if (last_size > 0 && size > last_size) return *layer;
+  for (const Tensor& layer : std::views::reverse(layers)) {
+    if (layer.rank() != 4) continue;
+    const Index size = layer.size(1) * layer.size(2);
+    if (last_size > 0 && size > last_size) return layer;
     last_size = size;
   }
   return {};

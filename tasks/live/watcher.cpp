@@ -7,6 +7,7 @@ namespace signet::tasks::live {
 
 std::vector<Guess> top_three(std::span<const float> probabilities, std::span<const std::string> classes) {
   std::vector<Guess> guesses;
+  guesses.reserve(classes.size());
   for (std::size_t label = 0; label < classes.size(); ++label) {
     guesses.push_back({classes[label], std::isnan(probabilities[label]) ? 0 : probabilities[label]});
   }
