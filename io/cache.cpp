@@ -89,7 +89,10 @@ void Cache::write(std::string_view key, std::string_view value) {
 
 void Cache::make_room(std::uintmax_t needed) {
   // Entries are people's videos, so a new folder is its owner's alone.
-  if (fs::create_directories(settings_.folder)) fs::permissions(settings_.folder, fs::perms::owner_all);
+  if (!fs::is_directory(settings_.folder)) {
+    make_folders(settings_.folder);
+    fs::permissions(settings_.folder, fs::perms::owner_all);
+  }
   const std::vector<Entry> entries = entries_by_age(settings_.folder);
   std::uintmax_t total = 0;
   for (const Entry& entry : entries) total += entry.bytes;

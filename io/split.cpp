@@ -20,7 +20,7 @@ using Samples = std::vector<Sample*>;
 using Names = std::set<std::string>;
 
 constexpr int kOneIn = 5;                                  // the share of validation
-constexpr int kSignerDraws = 64;                           // of which the nearest to that share is taken
+constexpr int kDraws = 64;                                 // of which the nearest to that share is taken
 constexpr std::uint64_t kSplitStream = ~std::uint64_t{1};  // far from the numbers of epochs
 
 std::string listed(const Names& names) {
@@ -40,58 +40,65 @@ void split_at_random(const Samples& pool, Random& random) {
   }
 }
 
-struct Signer {
+// Names the group that a sample is held out with, or is empty if it has none.
+using GroupOf = std::string (*)(const Sample&);
+
+std::string signer_of(const Sample& sample) { return sample.signer; }
+std::string video_of(const Sample& sample) { return sample.path.lexically_normal(); }
+
+struct Group {
   std::string name;
   std::int64_t samples = 0;
   std::map<int, int> samples_of_class;
 };
 
-// Goes through the signers in order, and takes each who brings the share nearer and leaves every class in training.
-// Returns how far the share is off, and the signers.
-std::pair<std::int64_t, Names> draw_signers(const std::vector<const Signer*>& order, std::vector<int> in_training,
-                                            std::int64_t total) {
+// Goes through the groups in order, and takes each that brings the share nearer and leaves every class in training.
+// Returns how far the share is off, and the groups.
+std::pair<std::int64_t, Names> draw_groups(const std::vector<const Group*>& order, std::vector<int> in_training,
+                                           std::int64_t total) {
   const auto distance = [&](std::int64_t held_out) { return std::abs(kOneIn * held_out - total); };
   const auto is_spare = [&](const auto& entry) { return in_training[entry.first] > entry.second; };
   std::int64_t held_out = 0;
   Names names;
-  for (const Signer* signer : order) {
-    if (held_out > 0 && distance(held_out + signer->samples) >= distance(held_out)) continue;
-    if (!std::ranges::all_of(signer->samples_of_class, is_spare)) continue;
-    for (const auto& [label, count] : signer->samples_of_class) in_training[label] -= count;
-    held_out += signer->samples;
-    names.insert(signer->name);
+  for (const Group* group : order) {
+    if (held_out > 0 && distance(held_out + group->samples) >= distance(held_out)) continue;
+    if (!std::ranges::all_of(group->samples_of_class, is_spare)) continue;
+    for (const auto& [label, count] : group->samples_of_class) in_training[label] -= count;
+    held_out += group->samples;
+    names.insert(group->name);
   }
   return {distance(held_out), std::move(names)};
 }
 
-// None, if every signer is needed for some class. Those in `staying` are not considered.
-Names choose_signers(const DataSet& data, const Samples& pool, const Names& staying, Random& random) {
+// None, if every group is needed for some class. Those in `staying` are not considered.
+Names choose_groups(const DataSet& data, const Samples& pool, GroupOf group_of, const Names& staying, Random& random) {
   std::vector<int> in_training(data.classes.size());
   for (const Sample& sample : data.samples) in_training[sample.label] += sample.part == Part::kTrain ? 1 : 0;
 
-  std::map<std::string, Signer> signers;
+  std::map<std::string, Group> groups;
   for (const Sample* sample : pool) {
-    if (sample->part != Part::kTrain || sample->signer.empty() || staying.contains(sample->signer)) continue;
-    Signer& signer = signers.try_emplace(sample->signer, Signer{sample->signer}).first->second;
-    ++signer.samples;
-    ++signer.samples_of_class[sample->label];
+    const std::string name = group_of(*sample);
+    if (sample->part != Part::kTrain || name.empty() || staying.contains(name)) continue;
+    Group& group = groups.try_emplace(name, Group{name}).first->second;
+    ++group.samples;
+    ++group.samples_of_class[sample->label];
   }
-  std::vector<const Signer*> order;
-  order.reserve(signers.size());
-  for (const auto& [name, signer] : signers) order.push_back(&signer);
+  std::vector<const Group*> order;
+  order.reserve(groups.size());
+  for (const auto& [name, group] : groups) order.push_back(&group);
 
   std::pair<std::int64_t, Names> best{INT64_MAX, {}};
-  for (int draw = 0; draw < kSignerDraws && best.first > kOneIn / 2; ++draw) {
+  for (int draw = 0; draw < kDraws && best.first > kOneIn / 2; ++draw) {
     shuffle(order, random);
-    auto drawn = draw_signers(order, in_training, std::ssize(pool));
+    auto drawn = draw_groups(order, in_training, std::ssize(pool));
     if (drawn.first < best.first) best = std::move(drawn);
   }
   return best.second;
 }
 
-void hold_out(const Samples& pool, const Names& signers) {
+void hold_out(const Samples& pool, GroupOf group_of, const Names& groups) {
   for (Sample* sample : pool) {
-    if (signers.contains(sample->signer)) sample->part = Part::kVal;
+    if (groups.contains(group_of(*sample))) sample->part = Part::kVal;
   }
 }
 
@@ -121,7 +128,7 @@ Names named_signers(const Samples& pool, const std::vector<std::string>& names) 
 
 // The samples outside the test part, by how they are to be split. All start in training, but for a given val part.
 struct Pools {
-  Samples given, by_signer, at_random;
+  Samples given, by_signer, by_video, at_random;
 };
 
 // A sample with no part joins its signer, if any set holds that signer out.
@@ -136,6 +143,29 @@ void follow_held_out_signers(DataSet& data) {
   }
 }
 
+// The samples of each video that some clip is cut from.
+std::map<std::string, Samples> cut_videos(DataSet& data) {
+  std::map<std::string, Samples> videos;
+  for (const Sample& sample : data.samples) {
+    if (sample.span != Span{}) videos.try_emplace(video_of(sample));
+  }
+  if (videos.empty()) return videos;
+  for (Sample& sample : data.samples) {
+    if (const auto found = videos.find(video_of(sample)); found != videos.end()) found->second.push_back(&sample);
+  }
+  return videos;
+}
+
+// Clips of one video share their signer, light and background, and may share frames.
+std::set<int> sources_that_share_videos(DataSet& data) {
+  std::set<int> sources;
+  for (const auto& [video, clips] : cut_videos(data)) {
+    if (clips.size() == 1) continue;
+    for (const Sample* clip : clips) sources.insert(clip->source);
+  }
+  return sources;
+}
+
 Pools make_pools(DataSet& data, SplitRule rule) {
   std::set<int> sources_with_val, sources_with_signers;
   for (const Sample& sample : data.samples) {
@@ -143,6 +173,7 @@ Pools make_pools(DataSet& data, SplitRule rule) {
     if (!sample.signer.empty()) sources_with_signers.insert(sample.source);
   }
   if (rule != SplitRule::kRandom) follow_held_out_signers(data);
+  const std::set<int> by_video = rule == SplitRule::kDefault ? sources_that_share_videos(data) : std::set<int>();
   Pools pools;
   for (Sample& sample : data.samples) {
     if (sample.part == Part::kTest) continue;
@@ -154,25 +185,38 @@ Pools make_pools(DataSet& data, SplitRule rule) {
     const bool is_given = rule == SplitRule::kDefault && sources_with_val.contains(sample.source);
     const bool by_signer = rule != SplitRule::kRandom && sources_with_signers.contains(sample.source);
     if (!is_given || sample.part == Part::kUnassigned) sample.part = Part::kTrain;
-    (is_given ? pools.given : by_signer ? pools.by_signer : pools.at_random).push_back(&sample);
+    Samples& without_signers = by_video.contains(sample.source) ? pools.by_video : pools.at_random;
+    (is_given ? pools.given : by_signer ? pools.by_signer : without_signers).push_back(&sample);
   }
   return pools;
 }
 
+bool has_val(const DataSet& data) { return std::ranges::count(data.samples, Part::kVal, &Sample::part) > 0; }
+
 // A signer who is also in a given split stays on that side.
 std::string split_by_signer(const DataSet& data, const Pools& pools, const SplitOptions& options, Random& random) {
-  hold_out(pools.by_signer, signers_in(pools.given, Part::kVal));
-  hold_out(pools.by_signer, options.val_signers.empty()
-                                ? choose_signers(data, pools.by_signer, signers_in(pools.given, Part::kTrain), random)
-                                : named_signers(pools.by_signer, options.val_signers));
+  const Names staying = signers_in(pools.given, Part::kTrain);
+  hold_out(pools.by_signer, signer_of, signers_in(pools.given, Part::kVal));
+  hold_out(pools.by_signer, signer_of,
+           options.val_signers.empty() ? choose_groups(data, pools.by_signer, signer_of, staying, random)
+                                       : named_signers(pools.by_signer, options.val_signers));
   const Names held_out = signers_in(pools.by_signer, Part::kVal);
   if (!held_out.empty()) {
     return fmt::format("by signer (signer{} {} held out)", held_out.size() > 1 ? "s" : "", listed(held_out));
   }
-  if (!pools.given.empty() || !pools.at_random.empty()) return "by signer (none held out)";
+  if (has_val(data) || !pools.by_video.empty()) return "by signer (none held out)";
   throw std::invalid_argument(fmt::format(
       "cannot split by signer, as each signer ({}) is the only one of some class: add signers, or split at random",
       listed(signers_in(pools.by_signer, Part::kTrain))));
+}
+
+std::string split_by_video(const DataSet& data, const Samples& pool, Random& random) {
+  const Names held_out = choose_groups(data, pool, video_of, {}, random);
+  hold_out(pool, video_of, held_out);
+  if (has_val(data)) return fmt::format("by video ({} held out)", held_out.size());
+  throw std::invalid_argument(
+      "cannot hold out whole videos, as each is the only one of some class: add videos, or split at random, "
+      "which puts clips of one video on both sides");
 }
 
 // Such a class would be an output of the model that nothing trains or validates.
@@ -223,13 +267,10 @@ void note_shared_signers(DataSet& data) {
 }
 
 void note_shared_recordings(DataSet& data) {
-  std::map<std::string, std::set<bool>> sides;
-  for (const Sample& sample : data.samples) {
-    if (sample.span != Span{}) sides[sample.path].insert(sample.part == Part::kTrain);
-  }
   Names shared;
-  for (const auto& [path, found] : sides) {
-    if (found.size() > 1) shared.insert(path);
+  for (const auto& [video, clips] : cut_videos(data)) {
+    const auto in_training = std::ranges::count(clips, Part::kTrain, &Sample::part);
+    if (in_training > 0 && in_training < std::ssize(clips)) shared.insert(video);
   }
   if (shared.empty()) return;
   data.notes.push_back("Videos with clips both in training and held out, so that new recordings will score lower: " +
@@ -252,6 +293,7 @@ std::string split(DataSet& data, const SplitOptions& options) {
     ways.emplace_back("at random");
   }
   if (!pools.by_signer.empty()) ways.push_back(split_by_signer(data, pools, options, random));
+  if (!pools.by_video.empty()) ways.push_back(split_by_video(data, pools.by_video, random));
 
   drop_copies_across_parts(data);
   drop_classes_only_in_test(data);

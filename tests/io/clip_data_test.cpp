@@ -72,6 +72,25 @@ TEST_F(ClipData, ATableCutsClipsFromOneVideoAndItsSplitReadsBack) {
   EXPECT_THAT(index({"again.csv"}), expected);
 }
 
+TEST_F(ClipData, WithoutSignersAVideosClipsStayOnOneSide) {
+  std::string table = "path,label,start,end\n";
+  for (const std::string video : {"1.mp4", "2.mp4", "3.mp4", "4.mp4", "5.mp4"}) {
+    table += video + ",a,0,2\n./" + video + ",b,1,3\n" + video + ",a,,\n";
+  }
+  folder.write("t.csv", table);
+  for (std::uint64_t seed = 0; seed < 5; ++seed) {
+    index({"t.csv"});
+    EXPECT_EQ(io::split(data, {.seed = seed}), "by video (1 held out)");
+    for (std::size_t i = 0; i < data.samples.size(); ++i) EXPECT_EQ(data.samples[i].part, data.samples[i / 3 * 3].part);
+  }
+
+  folder.write("t.csv", "path,label,start,end\n1.mp4,a,0,1\n1.mp4,a,1,2\n2.mp4,b,0,1\n2.mp4,b,1,2\n");
+  index({"t.csv"});
+  EXPECT_THAT(error_of([&] { io::split(data, {}); }), HasSubstr("cannot hold out whole videos"));
+  EXPECT_EQ(io::split(data, {io::SplitRule::kRandom}), "at random");
+  EXPECT_THAT(data.notes, Contains(HasSubstr("Videos with clips both")));
+}
+
 TEST_F(ClipData, ADoubtfulTimeNamesItsLine) {
   for (const auto& [row, cause] : {std::pair{"soon;2", "line 2: the start 'soon'"},
                                    {"-1;2", "the start '-1'"},
@@ -174,6 +193,12 @@ TEST(Cache, MakesRoomOfWhatOtherRunsUsedLongestAgoAndOfNothingElse) {
   EXPECT_THAT(error_of([&] { io::Cache(settings).write("e", std::string(4000, 'v')); }), HasSubstr("is full"));
   EXPECT_THAT(keys_in(settings, "abcde"), UnorderedElementsAre("a", "c", "d"));
   EXPECT_TRUE(fs::exists(foreign));
+}
+
+TEST(Cache, SaysWhyItsFolderCannotBeMade) {
+  const TemporaryFolder folder;
+  io::Cache cache({folder.write("file", "") / "cache"});
+  EXPECT_THAT(error_of([&] { cache.write("key", "value"); }), HasSubstr("cache: cannot be made a folder"));
 }
 
 TEST(Cache, IsSharedByWritersThatKnowNothingOfEachOther) {
