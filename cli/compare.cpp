@@ -4,16 +4,16 @@
 
 #include <memory>
 
-#include "cli/console.hpp"
+#include "cli/interruptible_console.hpp"
+#include "cli/job_flags.hpp"
 #include "cli/page_flags.hpp"
 #include "cli/verbs.hpp"
 
 namespace signet::cli {
 namespace {
 
-struct CompareFlags {
+struct CompareFlags : JobFlags {
   tasks::Comparison comparison;
-  NetworkFlags network;
   std::optional<int> epochs;
   ComputeFlags compute;
 };
@@ -43,6 +43,7 @@ Json to_json(const std::vector<tasks::SystemResult>& results, const Device& devi
 }
 
 void run(CompareFlags& flags) {
+  flags.comparison.shared = flags.job;
   flags.comparison.shared.command = command_line();
   flags.comparison.adjust = [&](Architecture& architecture) {
     flags.network.apply_to(architecture);
@@ -51,7 +52,7 @@ void run(CompareFlags& flags) {
     phases = {{.epochs = *flags.epochs, .rate = phases.back().rate}};
   };
   const Device device = flags.compute.open();
-  Console console("clips");
+  InterruptibleConsole console("clips");
   const std::vector<tasks::SystemResult> results = tasks::compare_systems(flags.comparison, device, console);
   flags.compute.json ? print_json(to_json(results, device)) : print_table(results);
 }
@@ -60,19 +61,16 @@ void run(CompareFlags& flags) {
 
 void add_compare(CLI::App& program) {
   const auto flags = std::make_shared<CompareFlags>();
-  tasks::TrainingJob& job = flags->comparison.shared;
+  tasks::TrainingJob& job = flags->job;
   CLI::App& verb = *program.add_subcommand("compare", "Train Schorr's three systems on the same clips, and score them");
   add_data_flags(verb, job.data);
   verb.add_option("--mobilenet", flags->comparison.mobilenet, "The model file of a trained MobileNet")->required();
   verb.add_option("--i3d", flags->comparison.i3d, "That of a flow I3D; without it, I3D learns from scratch");
-  verb.add_option("--val-signers", job.val_signers, "Hold out exactly these signers, such as 3,5")
-      ->delimiter(',')
-      ->allow_extra_args(false);
+  flags->add_split_flags(verb);
   verb.add_option("--out", job.out, "The folder for the three runs; by default a new one under runs/");
-  verb.add_flag("--resume", job.resume, "Continue the comparison in that folder");
+  verb.add_flag("--resume", job.resume, "Continue the comparison in --out, or the latest under runs/");
   add_pictures_flag(verb, job.pictures);
-  verb.add_option("--seed", job.seed, "Decides the split, the first weights and every random choice")
-      ->check(CLI::NonNegativeNumber);
+  flags->add_seed_flag(verb);
   add_size_flag(verb, flags->network.size);
   verb.add_option("--frames", flags->network.frames, "How many frames of a clip each network is given");
   verb.add_option("--epochs", flags->epochs, "For each system, in a single phase; by default its own recipe's");

@@ -1,4 +1,4 @@
-// The flags that decide what training is given, which `data` shares with `train`. train.cpp defines them.
+// The flags that decide what training is given, which `data` and `compare` share with `train`. train.cpp defines them.
 #pragma once
 
 #include <functional>
@@ -11,7 +11,7 @@
 namespace signet::cli {
 
 struct JobFlags {
-  std::string model, split;
+  std::string model;
   std::optional<std::string> weights;
   NetworkFlags network;
   std::optional<bool> letterbox;

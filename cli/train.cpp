@@ -2,13 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <atomic>
-#include <csignal>
 #include <functional>
 #include <memory>
 #include <sstream>
 
-#include "cli/console.hpp"
+#include "cli/interruptible_console.hpp"
 #include "cli/job_flags.hpp"
 #include "cli/page_flags.hpp"
 #include "io/names.hpp"
@@ -22,32 +20,6 @@ struct TrainFlags : JobFlags {
   std::string out;
   std::optional<std::size_t> photo_mebibytes;
   ComputeFlags compute;
-};
-
-// Ctrl-C and SIGTERM save the run at its next step, and stop it. A second one kills it. Only rank 0 speaks.
-class InterruptibleConsole final : public Console {
- public:
-  InterruptibleConsole(const char* unit, bool speaks) : Console(unit), speaks_(speaks) {
-    for (const int number : {SIGINT, SIGTERM}) std::signal(number, note_signal);
-  }
-
-  void progress(std::string_view stage, std::int64_t done, std::int64_t total) override {
-    if (interrupted && stage != "training") throw std::runtime_error("interrupted before training began");
-    if (speaks_) Console::progress(stage, done, total);
-  }
-  void note(const std::string& text) override {
-    if (speaks_) Console::note(text);
-  }
-  bool wants_to_stop() override { return interrupted; }
-
- private:
-  static void note_signal(int number) {
-    interrupted = true;
-    std::signal(number, SIG_DFL);
-  }
-
-  static inline std::atomic<bool> interrupted = false;
-  bool speaks_;
 };
 
 // CLI11 would read 010 as octal, and -1 as a huge number.
@@ -162,7 +134,11 @@ void run(TrainFlags& flags) {
 
 void JobFlags::add_split_flags(CLI::App& verb) {
   verb.add_flag("--balance", job.balance, "Thin every class to the size of the smallest");
-  verb.add_option("--split", split, "By default the data's own, or by signer where signers are known, or random")
+  const auto set_rule = [this](const std::string& rule) {
+    job.split = rule == "random" ? io::SplitRule::kRandom : io::SplitRule::kSigner;
+  };
+  verb.add_option_function<std::string>("--split", set_rule,
+                                        "By default the data's own, or else by signer, by video or at random")
       ->check(CLI::IsMember({"random", "signer"}));
   verb.add_option("--val-signers", job.val_signers, "Hold out exactly these signers, such as 3,5")
       ->delimiter(',')
@@ -201,7 +177,6 @@ void JobFlags::complete_job() {
   network.apply_to(job.architecture);
   if (letterbox) job.architecture.input.letterbox = *letterbox;
   for (const auto& change : changes) change(job.architecture.training);
-  if (!split.empty()) job.split = split == "random" ? io::SplitRule::kRandom : io::SplitRule::kSigner;
 }
 
 Json to_json(const tasks::TrainingResult& result, const Device& device) {

@@ -1,7 +1,10 @@
 #include "tasks/clip_frames.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "io/file.hpp"
 #include "tasks/sample_reader.hpp"
 
 namespace signet::tasks {
@@ -58,6 +61,15 @@ std::vector<std::uint8_t> WindowFrames::next() {
   open_.pop_front();
   ++next_window_;
   return frames;
+}
+
+void check_span(const io::Sample& sample, double seconds) {
+  constexpr double kSlack = 1;  // people round a time up to the next second
+  const double last = sample.span.start + seconds;
+  if (sample.span.end == io::Span{}.end || sample.span.end <= last + kSlack) return;
+  throw io::FileError(sample.path, fmt::format("ends at {:.3f} s, well before the clip's end at {} s. Times are in "
+                                               "seconds, and an empty end is the video's own",
+                                               last, sample.span.end));
 }
 
 std::string hdr_note(const fs::path& path) {

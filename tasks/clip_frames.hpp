@@ -62,6 +62,10 @@ class WindowFrames {
   std::deque<std::vector<std::uint8_t>> open_;  // from the next window on
 };
 
+// Throws FileError if a span, of which the video holds `seconds`, goes on well past the video's end. Its times are then
+// likely to be numbers of frames, or those of another video.
+void check_span(const io::Sample& sample, double seconds);
+
 std::string hdr_note(const std::filesystem::path& path);
 
 }  // namespace signet::tasks

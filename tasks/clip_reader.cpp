@@ -27,12 +27,18 @@ std::string_view as_text(std::span<const T> values) {
   return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
 }
 
+// A device's description, without what never changes a result: a card's number, or the number of threads.
+std::string arithmetic_of(const Device& device) {
+  const std::string description = device.description();
+  return description.substr(description.find(device.is_gpu() ? '(' : ','));
+}
+
 // All that a sample depends on, besides its file.
 std::string recipe_key(const Model& model, const ClipEncoder& encoder) {
   InputRecipe input = model.input();
   input.clip->seconds = 0;
   std::string key = fmt::format("{}\n{}\n", version(), weights::describe(input));
-  if (encoder.computes()) key += model.parameters().device().description();
+  if (encoder.computes()) key += arithmetic_of(model.parameters().device());
   for (const auto& [name, weight] : model.parameters().named()) {
     if (!model.parameters().is_frozen_for_good(layer_of(name))) continue;
     key += name + io::hash_bytes(as_text<std::byte>(weight.bytes())).text();
@@ -64,6 +70,7 @@ class ClipReader final : public SampleReader {
     reading.problems = io::load_each(samples.size(), reading.bytes, [&](std::size_t i, std::span<std::uint8_t> place) {
       Clip clip{samples[i].path, cache_ ? key_of(samples[i]) : ""};
       if (!recall(clip, place)) decode(clip, samples[i].span, threads);
+      check_span(samples[i], clip.facts.seconds);
       clips[i] = std::move(clip);
     });
     for (const Clip& clip : clips) reading.seconds.push_back(clip.facts.seconds);

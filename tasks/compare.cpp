@@ -39,8 +39,8 @@ std::vector<SystemResult> compare_systems(const Comparison& comparison, const De
   jobs.reserve(kSystems.size());
   for (const System& system : kSystems) jobs.push_back(job_for(system, comparison));
   const TrainingJob& shared = comparison.shared;
-  if (shared.resume && shared.out.empty()) throw std::invalid_argument("to resume a comparison, name its folder");
-  const std::filesystem::path folder = shared.resume ? shared.out : make_folder(shared.out, "compare");
+  std::filesystem::path folder = shared.resume && shared.out.empty() ? latest_folder("compare") : shared.out;
+  if (!shared.resume || folder.empty()) folder = make_folder(folder, "compare");
 
   std::vector<SystemResult> results;
   for (const System& system : kSystems) {
@@ -54,6 +54,7 @@ std::vector<SystemResult> compare_systems(const Comparison& comparison, const De
       job.data = settled;
       job.split = io::SplitRule::kDefault;
       job.val_signers.clear();
+      job.balance = false;
     }
     observer.note(fmt::format("Training {}, in {}", system.name, job.out.native()));
     TrainingResult training = train(job, device, observer);

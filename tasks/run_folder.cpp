@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstdint>
 #include <utility>
 
 #include "io/csv.hpp"
@@ -19,11 +20,19 @@ constexpr const char* kFingerprints = "fingerprints.csv";
 
 fs::path numbered_folder(std::string_view name, int number) { return fmt::format("runs/{}-{}", name, number); }
 
-// Or none.
-fs::path latest_folder(std::string_view name) {
-  int number = 0;
-  while (fs::exists(numbered_folder(name, number + 1))) ++number;
-  return number > 0 ? numbered_folder(name, number) : fs::path();
+// People delete old runs, so the numbers may have gaps.
+int highest_number(std::string_view name) {
+  const std::string prefix = fmt::format("{}-", name);
+  int highest = 0;
+  std::error_code no_runs;
+  for (const fs::directory_entry& entry : fs::directory_iterator("runs", no_runs)) {
+    const std::string folder = entry.path().filename();
+    if (!folder.starts_with(prefix)) continue;
+    std::uint16_t number = 0;  // a longer one, such as a date, is the user's own
+    std::from_chars(folder.data() + prefix.size(), folder.data() + folder.size(), number);
+    if (entry.path() == numbered_folder(name, number)) highest = std::max<int>(highest, number);
+  }
+  return highest;
 }
 
 // A run that was killed as it began may have left its lock and half a file.
@@ -100,10 +109,15 @@ fs::path make_folder(const fs::path& asked, std::string_view name) {
     return asked;
   }
   io::make_folders("runs");
-  for (int number = 1;; ++number) {
+  for (int number = highest_number(name) + 1;; ++number) {
     fs::path folder = numbered_folder(name, number);
     if (!fs::exists(folder) && io::naming_the_file(folder, [&] { return fs::create_directory(folder); })) return folder;
   }
+}
+
+fs::path latest_folder(std::string_view name) {
+  const int number = highest_number(name);
+  return number > 0 ? numbered_folder(name, number) : fs::path();
 }
 
 RunFolder::RunFolder(const TrainingJob& job)

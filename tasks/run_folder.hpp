@@ -14,8 +14,11 @@
 
 namespace signet::tasks {
 
-// Makes `asked`, which must be new or empty, or without it runs/NAME-N with the first free N.
+// Makes `asked`, which must be new or empty, or without it runs/NAME-N with an N above all that are there.
 std::filesystem::path make_folder(const std::filesystem::path& asked, std::string_view name);
+
+// The runs/NAME-N with the highest N. Empty if there is none.
+std::filesystem::path latest_folder(std::string_view name);
 
 // The epochs of a run folder, of which there is at least one. Throws io::FileError.
 std::vector<EpochMetrics> read_metrics(const std::filesystem::path& folder);

@@ -42,9 +42,22 @@ void check_recipe(const TrainingRecipe& recipe) {
   for (const float weight : {classes, box, object, no_object}) require("weight of a part of the loss", weight, 0, 1e6);
 }
 
+// One that would do nothing is refused, so that a run's settings never claim it.
+void check_augmentation(const Architecture& architecture) {
+  const Augmentation& asked = architecture.training.augmentation;
+  if (architecture.frame_body != nullptr && asked != Augmentation{}) {
+    throw std::invalid_argument(
+        fmt::format("{} cannot augment its clips, as their features are computed once", architecture.name));
+  }
+  if (architecture.input.is_flow() && std::max({asked.brightness, asked.colour, asked.noise}) > 0) {
+    throw std::invalid_argument("changes of brightness and colour, and noise, are for frames, not for flow");
+  }
+}
+
 void check_job(const TrainingJob& job) {
   const TrainingRecipe& recipe = job.architecture.training;
   check_recipe(recipe);
+  check_augmentation(job.architecture);
   if (const std::string_view frames = job.architecture.frame_network; !frames.empty() && !job.weights) {
     throw std::invalid_argument(fmt::format(
         "{0} never trains its {1}, so it needs a trained one: give --weights with a {1} model file. `signet convert "

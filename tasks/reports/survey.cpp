@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/load_each.hpp"
+#include "tasks/clip_frames.hpp"
 
 namespace signet::tasks {
 namespace {
@@ -20,12 +21,14 @@ SampleFacts survey_clip(const io::Sample& sample, std::span<io::Sketch> sketches
   constexpr io::FrameSize kSmall{64, 64};
   const io::Sampling each_frame{.start = sample.span.start, .end = sample.span.end};
   io::VideoReader reader(sample.path, each_frame, {.exact = kSmall}, 1);
+  const double seconds = reader.count() / reader.rate();
+  check_span(sample, seconds);
   io::Photo frame{kSmall.width, kSmall.height, std::vector<std::uint8_t>(3 * kSmall.pixels())};
   for (std::int64_t number = 0; reader.read(frame.rgb); ++number) {
     const auto passed = (std::max<std::int64_t>(number * (kSketchesOfClip + 1), 1) - 1) / reader.count();
     std::ranges::fill(sketches.subspan(std::min<std::size_t>(passed, sketches.size())), io::sketch_of(frame));
   }
-  return {io::VideoReader(sample.path, each_frame, {}, 1).size(), reader.rate(), reader.count() / reader.rate()};
+  return {io::VideoReader(sample.path, each_frame, {}, 1).size(), reader.rate(), seconds};
 }
 
 }  // namespace

@@ -30,9 +30,9 @@ struct Outcome {
 
 class Program : public ::testing::Test {
  protected:
-  Outcome signet(const std::string& arguments) const {
-    const std::string command =
-        fmt::format("cd '{}'; exec >out 2>err; '{}' {}", folder.path().string(), SIGNET_PROGRAM, arguments);
+  Outcome signet(const std::string& arguments, const char* environment = "") const {
+    const std::string command = fmt::format("cd '{}'; exec >out 2>err; {} '{}' {}", folder.path().string(), environment,
+                                            SIGNET_PROGRAM, arguments);
     const int status = std::system(command.c_str());
     return {WEXITSTATUS(status), contents(folder / "out"), contents(folder / "err")};
   }
@@ -90,6 +90,8 @@ TEST_F(Program, AWrongCallExitsWith2AndAFailureWith1) {
       {"predict model.safetensors --features a.jpg b.jpg", 2, "a.jpg does not end in .npy"},
       {"train asl-cnn nowhere --freeze body", 2, "only when starting from weights"},
       {"train asl-cnn nowhere --seed -1", 2, "'-1' is not a whole number"},
+      {"train mobilenet-lstm nowhere --flip on", 2, "cannot augment"},
+      {"train i3d nowhere --stream flow --noise 2", 2, "not for flow"},
       {"train asl-cnn nowhere --weights ''", 1, "cannot be read"},
       {"predict model.safetensors a.jpg --features ./a.npy --probabilities a.npy", 2, "a file each"},
       {"train asl-cnn nowhere", 1, "nowhere"},
@@ -185,8 +187,74 @@ TEST_F(Program, AStopSignalSavesTheFinishedEpochs) {
       "train asl-cnn photos --size 8 --epochs 999999 --out run & "
       "for i in $(seq 600); do grep -qs Epoch err && break; sleep 0.05; done; kill $!; wait $!");
   EXPECT_EQ(stopped.status, 1);
-  EXPECT_THAT(stopped.err, HasSubstr("interrupted"));
+  EXPECT_THAT(stopped.err, HasSubstr("and saved"));
   EXPECT_EQ(signet("predict run/model.safetensors photos").status, 0);
+}
+
+// Two classes of three folders of frames, each of which lasts 0.4 s.
+class ProgramOnClips : public Program {
+ protected:
+  ProgramOnClips() {
+    for (int clip = 0; clip < 6; ++clip) {
+      for (int frame = 0; frame < 10; ++frame) {
+        const int shift = clip < 3 ? -frame : frame;
+        std::string photo = "P5 32 24 255\n";
+        for (int i = 0; i < 32 * 24; ++i)
+          photo += static_cast<char>(64 + 60 * std::sin((i % 32 - shift) / 3.0 + 0.9 * clip));
+        folder.write(fmt::format("clips/{}/{}/{}.pgm", clip < 3 ? "left" : "right", clip, frame), photo);
+      }
+    }
+  }
+
+  // On the frames of three clips, as photos.
+  Outcome train_mobilenet(const std::string& flags) const {
+    return signet("train mobilenet clips/left --width 0.125 --size 32 --epochs 1 --json " + flags);
+  }
+
+  std::ptrdiff_t cached() const { return std::distance(std::filesystem::directory_iterator(folder / "cache"), {}); }
+};
+
+TEST_F(ProgramOnClips, CompareResumesAndItsModelsPredictAndScore) {
+  ASSERT_EQ(train_mobilenet("--out frames").status, 0);
+  const std::string compare =
+      "compare clips --mobilenet frames/model.safetensors --size 32 --frames 4 --epochs 1 --cache cache --split random "
+      "--seed 010 --resume --json";
+  const Outcome compared = signet(compare);
+  ASSERT_EQ(compared.status, 0) << compared.err;
+  const json systems = compared.parsed()["systems"];
+  ASSERT_EQ(systems.size(), 3);
+  const auto of_run = [&](const char* file) { return contents(folder / "runs/compare-1" / file); };
+  EXPECT_EQ(of_run("flow-i3d/split.csv"), of_run("frames-lstm/split.csv"));
+  EXPECT_EQ(json::parse(of_run("flow-i3d/settings.json"))["seed"], 10);
+
+  const std::ptrdiff_t entries = cached();
+  EXPECT_THAT(signet(compare).err, ::testing::AllOf(HasSubstr("already finished"), Not(HasSubstr("Epoch"))));
+  const std::string model = systems[1]["model_file"];
+  for (const char* threads : {"OMP_NUM_THREADS=1", "OMP_NUM_THREADS=2"}) {
+    EXPECT_EQ(signet("eval " + model + " clips --cache cache", threads).status, 0);
+  }
+  EXPECT_EQ(cached(), entries);
+
+  const std::string both = model + " " + systems[0]["model_file"].get<std::string>();
+  const Outcome predicted = signet("predict " + both + " absent.mp4 clips/left/0 --window 0.2 --stride 0.2");
+  EXPECT_EQ(predicted.status, 1);
+  EXPECT_THAT(predicted.err, HasSubstr("absent.mp4"));
+  EXPECT_THAT(predicted.out, ::testing::MatchesRegex("clips/left/0\t.*\t0.00\t0.20\nclips/left/0\t.*\t0.20\t0.40\n"));
+
+  folder.write("frames.csv", "path,label,start,end\nclips/left/0,left,0,1\nclips/right/3,right,0,10\n");
+  for (const std::string& verb : {"eval " + model, std::string("data check --model i3d")}) {
+    const Outcome refused = signet(verb + " frames.csv --cache cache");
+    EXPECT_THAT(refused.out + refused.err, HasSubstr("clips/right/3: ends at 0.400 s, well before")) << verb;
+    EXPECT_THAT(refused.out + refused.err, Not(HasSubstr("left/0: ends"))) << verb;
+  }
+}
+
+TEST_F(ProgramOnClips, ResumeTakesTheLatestRunThoughOlderOnesWereDeleted) {
+  for (const char* other : {"mobilenet-2", "mobilenet-7-old", "mobilenet-20270102", "mobilenet-lstm-9"}) {
+    folder.write(fmt::format("runs/{}/notes.txt", other), "");
+  }
+  EXPECT_EQ(train_mobilenet("").parsed()["run_folder"], "runs/mobilenet-3");
+  EXPECT_THAT(train_mobilenet("--resume").err, HasSubstr("already finished"));
 }
 
 }  // namespace
