@@ -19,7 +19,11 @@ endif()
 set(cold_code -O1) # for the tests and the command line, which take longer to compile than to run
 if(SIGNET_SANITIZE)
   set(cold_code -O0)
-  list(APPEND host_flags -O1 -g1 -fsanitize=${SIGNET_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  set(library_code -O1)
+  if(SIGNET_SANITIZE STREQUAL thread)
+    set(library_code -O0) # so few tests run that compiling is nearly all of the cost
+  endif()
+  list(APPEND host_flags ${library_code} -g1 -fsanitize=${SIGNET_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   list(APPEND host_flags $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>) # the standard library sets it off
   add_link_options(-fsanitize=${SIGNET_SANITIZE})
 endif()

@@ -28,6 +28,24 @@ add_subdirectory(support)
 add_subdirectory(emulator)
 add_subdirectory(reference)
 add_subdirectory(fuzz)
+
+if(SIGNET_SANITIZE STREQUAL thread)
+  # Only the tests that start threads. The kernels' own are held to the same bits on any number of threads instead.
+  add_executable(thread-tests tasks/clips_test.cpp tasks/detection_test.cpp tasks/flow_test.cpp
+                              tasks/live_test.cpp tasks/training_test.cpp)
+  target_link_libraries(thread-tests PRIVATE signet::signet signet_posing_test_main nlohmann_json::nlohmann_json)
+  foreach(folder engine models weights tasks) # unoptimised, they spend most of their time on these
+    target_precompile_headers(signet_${folder} PRIVATE <algorithm> <filesystem> <fmt/format.h> <functional> <map> <memory>)
+  endforeach()
+  target_compile_options(signet_kernels PRIVATE -O1 -fno-sanitize=all)
+  target_compile_definitions(signet_kernels PRIVATE HWY_COMPILE_ONLY_STATIC)
+  add_test(NAME threads COMMAND thread-tests
+           --gtest_filter=Live*:Flow*:SampleStore.*:UnreadableSamples.*:Clips.*Streamed*:Clips.*Damaged*:*WhenItStreams*)
+  # FFmpeg and OpenMP's run-time are not instrumented. Its Archer tool tells the sanitizer of its barriers.
+  set_tests_properties(threads PROPERTIES ENVIRONMENT "OMP_NUM_THREADS=2;TSAN_OPTIONS=ignore_noninstrumented_modules=1")
+  return()
+endif()
+
 signet_tests(kernels EMULATED LIBRARIES signet_reference signet_kernels hwy::hwy)
 signet_tests(io LIBRARIES signet_io)
 signet_tests(weights LIBRARIES signet_weights)

@@ -149,6 +149,9 @@ TEST_F(ClipData, WlaslsIndexSaysWhatIsAbsentUnlistedAndShared) {
     folder.write("bad.json", text);
     EXPECT_THAT(error_of([&] { index({"bad.json"}); }), HasSubstr("bad.json: is not an index of WLASL"));
   }
+  const std::string deep = std::string(100'000, '[') + std::string(100'000, ']');
+  folder.write("bad.json", R"([{"gloss":"a","instances":[{"video_id":1,"signer_id":)" + deep + "}]}]");
+  EXPECT_THAT(error_of([&] { index({"bad.json"}); }), HasSubstr("bad.json: its JSON is nested more than 128 deep"));
 }
 
 std::vector<std::string> keys_in(const io::CacheSettings& settings, std::string_view candidates) {

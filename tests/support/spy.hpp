@@ -6,12 +6,12 @@
 
 namespace signet::testing {
 
-// Passes everything on to a device, but keeps the last graph that it built, and can claim to have less memory.
+// Passes everything on to a device, but keeps the last graph that it built, and can claim to be another.
 class Spy final : public kernels::Device {
  public:
-  explicit Spy(std::shared_ptr<kernels::Device> device) : device_(std::move(device)) {}
+  explicit Spy(std::shared_ptr<kernels::Device> device) : claimed(device->info()), device_(std::move(device)) {}
 
-  const kernels::DeviceInfo& info() const override { return device_->info(); }
+  const kernels::DeviceInfo& info() const override { return claimed; }
   std::size_t free_bytes() const override { return free.value_or(device_->free_bytes()); }
   kernels::Memory allocate(std::size_t bytes) override { return device_->allocate(bytes); }
   void upload(void* to, const void* from, std::size_t bytes) override { device_->upload(to, from, bytes); }
@@ -26,11 +26,19 @@ class Spy final : public kernels::Device {
     return device_->build(graph);
   }
 
+  kernels::DeviceInfo claimed;
   std::optional<std::size_t> free;
   std::vector<kernels::Step> steps;
 
  private:
   std::shared_ptr<kernels::Device> device_;
 };
+
+// Only beside a GPU do the loaders read ahead, on threads of their own.
+inline std::unique_ptr<kernels::Device> cpu_posing_as_gpu() {
+  auto device = std::make_unique<Spy>(kernels::open_cpu());
+  device->claimed.tier = kernels::Tier::kPlainCuda;
+  return device;
+}
 
 }  // namespace signet::testing

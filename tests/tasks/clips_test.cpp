@@ -6,6 +6,7 @@
 #include "tasks/clip_frames.hpp"
 #include "tasks/predict_video.hpp"
 #include "tasks/sample_reader.hpp"
+#include "tests/support/spy.hpp"
 #include "tests/tasks/small_run.hpp"
 
 namespace signet::testing {
@@ -177,7 +178,7 @@ class Clips : public ::testing::Test {
 
   Index cached() const { return std::distance(fs::directory_iterator(folder / "cache"), {}); }
 
-  Device cpu = Device::open("cpu");
+  Device cpu{cpu_posing_as_gpu()};
   TemporaryFolder folder;
   fs::path clips = folder / "clips";
   tasks::TrainingJob job{.architecture = tiny_network(Stream::kFlow),

@@ -7,6 +7,7 @@
 #include "tasks/evaluate.hpp"
 #include "tasks/sample_store.hpp"
 #include "tasks/training_step.hpp"
+#include "tests/support/spy.hpp"
 #include "tests/tasks/small_run.hpp"
 
 namespace signet::testing {
@@ -229,7 +230,7 @@ TEST(SampleStore, StreamsThroughAWindowInAnyOrder) {
   for (std::uint8_t grey = 0; grey < 7; ++grey)
     io::write_png(files.emplace_back(folder / std::to_string(grey)), {1, 1, {grey, grey, grey}});
   files[5] = folder / "absent";
-  tasks::SampleStore store(Device::open("cpu"), io::unlabelled(files),
+  tasks::SampleStore store(Device(cpu_posing_as_gpu()), io::unlabelled(files),
                            tasks::photo_reader({.width = 1600, .height = 1600}), 2, 0);
   EXPECT_EQ(store.samples().size(0), 4);
 
