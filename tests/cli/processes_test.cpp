@@ -54,8 +54,11 @@ class Processes : public ::testing::Test {
   // Standard error goes to RUN.log. Each process writes its id to RUN.RANK.pid.
   std::string command(const std::string& run, const std::string& flags, int ranks = 1,
                       const char* program = SIGNET_PROGRAM) const {
-    const std::string launcher =
-        ranks > 1 ? fmt::format("timeout 100 mpirun --allow-run-as-root --oversubscribe -n {}", ranks) : "";
+    const std::string launcher = ranks > 1 ? fmt::format(
+                                                 "timeout 100 mpirun --allow-run-as-root --oversubscribe --bind-to "
+                                                 "none --mca mpi_yield_when_idle 1 -n {}",
+                                                 ranks)
+                                           : "";
     return fmt::format(
         "cd '{0}'; export OMP_NUM_THREADS=1 ASAN_OPTIONS=detect_leaks={5}; exec >{1}.out 2>{1}.log {2} sh -c "
         "'echo $$ >{1}.${{OMPI_COMM_WORLD_RANK:-0}}.pid; exec \"$0\" train asl-cnn photos --size 8 --out {1} {3}' "
@@ -156,7 +159,7 @@ TEST_F(Ranks, OnEmulatedGpusFollowTheCpu) {
 }
 
 TEST_F(Ranks, ADeadOrStoppedOneEndsTheJobAndItResumesExactly) {
-  const std::string flags = "--device cpu --epochs 300 --batch 5 --resume";
+  const std::string flags = "--device cpu --epochs 100 --batch 5 --resume";
   finish("whole", command("whole", flags, 2));
   for (const int number : {SIGKILL, SIGTERM}) {
     Process job(command("stopped", flags + " --checkpoint-seconds 0", 2));

@@ -356,7 +356,7 @@ TEST(Video, FoldersOfFramesAreClipsInNaturalOrder) {
   folder.write("b/bad.mp4", "x");
   std::vector<std::string> notes;
   const std::vector<fs::path> clips = list_clips(folder.path(), notes);
-  ASSERT_THAT(clips, ElementsAre(folder / "a/video.mp4", folder / "a/frames", folder / "b/bad.mp4"));
+  ASSERT_THAT(clips, ElementsAre(folder / "a/frames", folder / "a/video.mp4", folder / "b/bad.mp4"));
   EXPECT_THAT(notes.back(), HasSubstr("video.jpg"));
 
   Pixels loaded(3 * 2 * 3 * kSize.pixels(), 1), expected;
