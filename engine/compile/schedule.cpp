@@ -1,6 +1,7 @@
 #include "engine/compile/schedule.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "engine/node.hpp"
 #include "engine/ops/all_reduce.hpp"
@@ -23,6 +24,12 @@ void keep_sums_apart(const Graph& graph, Buffers& buffers) {
   }
 }
 
+bool on_any_rank(kernels::Ranks* ranks, bool here) {
+  std::array votes{here ? 1.0F : 0.0F};
+  if (ranks != nullptr && ranks->count() > 1) ranks->sum(votes);
+  return votes[0] > 0;
+}
+
 }  // namespace
 
 Schedule::Schedule(Graph graph, Device device, bool separate_buffers)
@@ -34,6 +41,9 @@ Schedule::Schedule(Graph graph, Device device, bool separate_buffers)
   }
   keep_sums_apart(graph_, buffers_);
   plan_ = plan_memory(buffers_.all, accesses);
+  for (const Instruction& instruction : graph_.instructions) {
+    if (const auto* sum = instruction.as<ops::AllReduce>()) ranks_ = sum->ranks;
+  }
 }
 
 std::vector<kernels::Call> Schedule::calls_of(const Instruction& instruction,
@@ -154,7 +164,8 @@ void Schedule::build(std::byte* arena) {
 
 void Schedule::run() {
   std::byte* arena = device_.arena(plan_.arena_bytes);
-  if (!executable_ || arena != built_for_) build(arena);
+  // NCCL needs all ranks to capture a sum together, and another Program may have moved the arena of just one.
+  if (on_any_rank(ranks_.get(), !executable_ || arena != built_for_)) build(arena);
   executable_->run();
   for (const Assignment& update : graph_.updates) graph_.values[update.variable].variable()->mark_changed();
 }

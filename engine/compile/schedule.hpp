@@ -11,6 +11,7 @@
 #include "engine/compile/graph.hpp"
 #include "engine/compile/memory_plan.hpp"
 #include "kernels/device.hpp"
+#include "kernels/ranks.hpp"
 
 namespace signet::compiler {
 
@@ -58,6 +59,7 @@ class Schedule {
   std::vector<std::string> kernels_;
   std::vector<Planned> planned_;
   MemoryPlan plan_;
+  std::shared_ptr<kernels::Ranks> ranks_;  // over which the graph sums, if it does
 
   std::vector<kernels::Memory> own_;  // for each buffer
   std::byte* built_for_ = nullptr;    // the arena's address, which is part of the executable

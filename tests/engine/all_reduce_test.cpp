@@ -93,6 +93,26 @@ TEST_P(AllReduce, BucketsGoInOrderWhileTheBackwardPassGoesOn) {
   }
 }
 
+TEST_P(AllReduce, AllRanksBuildAgainIfOneMust) {
+  if (GetParam() != kernels::Tier::kCpu) GTEST_SKIP() << "NCCL would wait for the second rank";
+  struct Pair final : Ranks {
+    int count() const override { return 2; }
+    void sum(std::span<float> values) override { values[0] += of_other; }
+
+    float of_other = 0;
+  };
+  const auto spy = std::make_shared<Spy>(backend);
+  const auto ranks = std::make_shared<Pair>();
+  Program program = compile({}, all_reduce(some_gradients(Device(spy, Precision::kFloat32), full({8, 64}, 1)), ranks));
+  program.run();
+  for (const bool other_must : {false, true, false}) {
+    spy->steps.clear();
+    ranks->of_other = other_must ? 1 : 0;
+    program.run();
+    EXPECT_EQ(!spy->steps.empty(), other_must);
+  }
+}
+
 TEST_P(AllReduce, ARankDrawsTheRandomNumbersOfItsPartOfTheBatch) {
   const Device device = exact();
   const RandomKey key(device, 1);
