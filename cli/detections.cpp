@@ -68,10 +68,13 @@ Json to_json(const tasks::DetectorEvaluation& evaluation, const Model& model) {
 
 bool print_boxes(Model& model, std::span<const std::filesystem::path> files, const Suppression& rule, bool json) {
   bool all_read = true;
+  bool met_video = false;
   tasks::detect_files(model, files, rule, [&](const tasks::FileDetection& result) {
     print_found(files[result.file], result, model, json);
     all_read = all_read && result.problem.empty();
+    met_video = met_video || result.problem.find(": is a video") != std::string::npos;
   });
+  if (met_video) fmt::print(stderr, "signet: to follow a face through a video, use `signet faces`\n");
   return all_read;
 }
 
