@@ -79,6 +79,13 @@ Part part_in_name(std::string_view name) {
   return last != Part::kUnassigned ? last : part_named(name.substr(0, name.find_first_of("_- ")));
 }
 
+void keep_if_parts_of_one_set(std::vector<Part>& parts) {
+  const auto differs_and_is_held_out = [](Part a, Part b) { return a != b && std::max(a, b) > Part::kTrain; };
+  if (std::ranges::adjacent_find(parts, differs_and_is_held_out) == parts.end()) {
+    std::ranges::fill(parts, Part::kUnassigned);
+  }
+}
+
 std::vector<ClassFolder> find_class_folders(const Folder& root, Notes& notes) {
   note_loose_files(root, notes);
   const std::vector<Folder>& folders = root.folders;

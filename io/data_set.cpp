@@ -107,17 +107,6 @@ void refuse_two_labels(const DataSet& data, const std::vector<Origin>& origins) 
   }
 }
 
-// "asl_train asl_test" are the parts of one set. A lone "asl_test" is just a set, and so is each of "x_train y_train".
-std::vector<Part> parts_by_name(std::span<const fs::path> sources) {
-  std::vector<Part> parts;
-  std::ranges::transform(sources, std::back_inserter(parts), part_of_argument);
-  const auto differs_and_is_held_out = [](Part a, Part b) { return a != b && std::max(a, b) > Part::kTrain; };
-  if (std::ranges::adjacent_find(parts, differs_and_is_held_out) == parts.end()) {
-    std::ranges::fill(parts, Part::kUnassigned);
-  }
-  return parts;
-}
-
 }  // namespace
 
 std::string_view name_of(Part part) {
@@ -147,7 +136,9 @@ std::vector<Sample> unlabelled(std::span<const fs::path> paths) {
 
 DataSet index_data(std::span<const fs::path> sources, Medium medium) {
   DataSet data;
-  const std::vector<Part> parts = parts_by_name(sources);
+  std::vector<Part> parts(sources.size());
+  std::ranges::transform(sources, parts.begin(), part_of_argument);
+  keep_if_parts_of_one_set(parts);
   std::vector<Origin> origins;
   int parts_source = -1;
   for (int i = 0; i < std::ssize(sources); ++i) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "io/class_lists.hpp"
 #include "models/anchors.hpp"
 #include "tasks/evaluate_detector.hpp"
 #include "tasks/train.hpp"
@@ -111,6 +112,15 @@ std::string boxes_in(const io::BoxSet& set, const fs::path& photo) {
   return text;
 }
 
+// Each photo's name and part.
+std::string parts_in(const io::BoxSet& set) {
+  std::string text;
+  for (const io::Sample& photo : set.photos.samples) {
+    text += fmt::format("{}:{} ", photo.path.stem().native(), io::name_of(photo.part));
+  }
+  return text;
+}
+
 TEST(BoxSet, ReadsYoloLabelsAsPeopleSaveThem) {
   const TemporaryFolder folder;
   draw_scenes(folder, 4);
@@ -154,8 +164,64 @@ TEST(BoxSet, ReadsWiderFaceAsItIsPublished) {
   EXPECT_EQ(set.photos.samples[1].part, io::Part::kVal);
   EXPECT_EQ(boxes_in(set, set.photos.samples[1].path), "face 0.25 0.25 0.50 0.50;face? 0.75 0.50 0.25 0.25;");
   EXPECT_THAT(set.photos.notes, ElementsAre(HasSubstr("gt.txt:7")));
+
+  const std::string photo = set.photos.samples[1].path;
+  const auto index_split = [&] {
+    return io::index_boxes(
+        std::array{folder.write("split.csv", "path,label,signer,split\n" + photo + ",face,ann,train")});
+  };
+  const io::BoxSet listed = index_split();
+  EXPECT_EQ(parts_in(listed), "2:train ");
+  EXPECT_EQ(listed.photos.samples[0].signer, "ann");
+  EXPECT_EQ(boxes_in(listed, photo), boxes_in(set, photo));
+  fs::remove_all(folder / "wider/wider_face_split");
+  EXPECT_THAT(error_of(index_split), HasSubstr("whose boxes are neither"));
+
   EXPECT_THAT(error_of([&] { io::parse_wider_labels("a.jpg\n2\n1 1 1 1\nb.jpg\n"); }), HasSubstr("line 4"));
   EXPECT_THAT(error_of([&] { io::parse_wider_labels("a.jpg\n2\n1 1 1 1\n"); }), HasSubstr("cut off"));
+}
+
+TEST(BoxSet, TakesPartsOnlyFromNamesThatDivideTheSet) {
+  struct Case {
+    std::string first, second;  // the folders of the two photos
+    std::vector<std::string> arguments;
+    std::string parts;
+  };
+  const Case cases[] = {{"s/images/train2017", "s/images/val2017", {"s"}, "1:train 2:val "},
+                        {"s/train/images", "s/valid/images", {"s/train/images", "s/valid/images/"}, "1:train 2:val "},
+                        {"s/train/driving-test", "s/val/train", {"s"}, "1:train 2:val "},
+                        {"s/train_data/train", "s/train_data/val", {"s"}, "1:train 2:val "},
+                        {"yolo_test/a", "yolo_test/b", {"yolo_test"}, "1: 2: "}};
+  for (const auto& [first, second, arguments, parts] : cases) {
+    const TemporaryFolder folder;
+    draw_scenes(folder, 3);
+    for (const auto& [name, home] : {std::pair("1", first), std::pair("2", second)}) {
+      const fs::path labels = folder.write(fmt::format("{}/{}.txt", home, name), "1 .5 .5 .5 .5");
+      fs::rename(folder / fmt::format("set/images/train/{}.png", name), fs::path(labels).replace_extension("png"));
+    }
+    folder.write(first.substr(0, first.find('/')) + "/data.yaml", "names: [red, green]");
+    std::vector<fs::path> paths;
+    paths.reserve(arguments.size());
+    for (const std::string& argument : arguments) paths.push_back(folder / argument);
+    const io::BoxSet set = io::index_boxes(paths);
+    EXPECT_EQ(parts_in(set), parts) << first;
+    EXPECT_THAT(set.classes, ElementsAre("red", "green")) << first;
+  }
+}
+
+TEST(BoxSet, ReadsEachFormOfUltralyticsNames) {
+  for (const char* names :
+       {"['cat', \"hot dog\"]", "[ cat,  # first\r\n  hot dog ]", "\n  ['cat',\n 'hot dog',]", "{0: cat, 1: 'hot dog'}",
+        " # all\n- cat\n- 'hot dog'", "\n  0: cat  # first\n\n  # second\n  1: hot dog"}) {
+    for (const char* after : {"", "\nroboflow:\n  version: 1\n"}) {
+      EXPECT_THAT(io::parse_yaml_names(fmt::format("nc: 2\nnames: {}{}", names, after)), ElementsAre("cat", "hot dog"))
+          << names;
+    }
+  }
+  EXPECT_THAT(io::parse_yaml_names("lr0: 0.01\n"), ElementsAre());
+  for (const char* names : {"\n 1: cat\n 0: dog", "[cat, 'dog]", "['it''s']", "coco.names", "[cat, Cat]", "[[cat]]"}) {
+    EXPECT_THAT(error_of([&] { io::parse_yaml_names(std::string("names: ") + names); }), HasSubstr("line ")) << names;
+  }
 }
 
 TEST(AveragePrecision, IsTheAreaUnderTheEnvelope) {
@@ -210,6 +276,16 @@ TEST_P(Detection, TrainingFollowsTheCpuAndGivesTheSameBitsWhenItStreams) {
   EXPECT_NEAR(result.last.val_loss, expected.val_loss, 0.01 * expected.val_loss);
   run.job.photo_memory = 0;
   EXPECT_TRUE(contents(run.train(fast()).model_file) == contents(result.model_file));
+}
+
+TEST_P(Detection, ARunsSplitRepeatsIt) {
+  if (GetParam() != kernels::Tier::kCpu) GTEST_SKIP() << "once is enough";
+  DrawnRun run(12, 1);
+  run.job.split = io::SplitRule::kRandom;
+  const fs::path first = run.train(exact()).model_file;
+  run.job.split = {};
+  run.job.data.sources = {first.parent_path() / "split.csv"};
+  EXPECT_TRUE(contents(run.train(exact()).model_file) == contents(first));
 }
 
 TEST_P(Detection, LearnsFromScratchAndKeepsItsHeadsForTheSameClassesInAnyOrder) {
