@@ -24,6 +24,8 @@ void run(const ExportFlags& flags) {
   }
   const Model model = weights::load_model(flags.model_file, Device::open("cpu"));
   weights::export_onnx(flags.out, model);
+  if (model.input().faces)
+    fmt::print(stderr, "The face detector is left out: give the network crops, as `faces` does\n");
   const std::string_view name = model.architecture().name;
   if (flags.json) return print_json({{"out", flags.out}, {"model", name}, {"classes", model.classes().size()}});
   const Shape sample = model.input().batch_shape(1);

@@ -12,7 +12,7 @@ namespace signet::cli {
 
 struct JobFlags {
   std::string model;
-  std::optional<std::string> weights;
+  std::optional<std::string> weights, faces;
   NetworkFlags network;
   std::optional<bool> letterbox;
   tasks::TrainingJob job;

@@ -71,7 +71,8 @@ void NetworkFlags::add_to(CLI::App& verb) {
 void NetworkFlags::apply_to(Architecture& architecture) const {
   if (size) architecture.input.width = architecture.input.height = *size;
   if (width) set_width(architecture, *width);
-  if (!frames && stream.empty() && flow_preset.empty()) return;
+  if (frames && architecture.input.faces) architecture.input.faces->frames = *frames;
+  if ((!frames || architecture.input.faces) && stream.empty() && flow_preset.empty()) return;
   if (!architecture.input.clip) {
     throw std::invalid_argument(
         fmt::format("{} takes photos, and --frames, --stream and --preset are for clips", architecture.name));
@@ -95,7 +96,7 @@ int run(int argc, char** argv) {
   program.require_subcommand(0, 1);
   for (const auto add_verb :
        {add_demo, add_doctor, add_summary, add_data, add_train, add_eval, add_compare, add_overlay, add_predict,
-        add_convert, add_export, add_flow, add_inspect, add_profile, add_live, add_record})
+        add_convert, add_export, add_flow, add_faces, add_inspect, add_profile, add_live, add_record})
     add_verb(program);
   if (argc > 1 && std::string_view(argv[1]) == "--complete") {
     print_completions(program, {argv + 2, argv + argc});

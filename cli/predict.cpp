@@ -12,7 +12,7 @@
 #include "io/file.hpp"
 #include "io/npy.hpp"
 #include "io/video.hpp"
-#include "tasks/predict_video.hpp"
+#include "tasks/faces/predict_faces.hpp"
 
 namespace signet::cli {
 namespace {
@@ -128,6 +128,18 @@ void predict_videos(tasks::VideoPredictor predictor, const Paths& inputs, Result
   }
 }
 
+void predict_faces(Model& model, const Paths& inputs, const tasks::Windowing& windowing, tasks::Features features,
+                   Results& results) {
+  Console console;
+  const auto report = [&](const io::Sample& sample, const tasks::FilePrediction& result) {
+    results.add_rows(result.prediction);
+    if (!result.problem.empty()) return results.print_problem(sample.path, result.problem);
+    results.print(sample.path, result.prediction,
+                  sample.span == io::Span{} ? std::nullopt : std::optional(sample.span));
+  };
+  tasks::predict_faces(model, inputs, windowing, features, console, report);
+}
+
 void run(const PredictFlags& flags) {
   if (!flags.features.empty() && io::real_path(flags.features) == io::real_path(flags.probabilities)) {
     throw std::invalid_argument("--features and --probabilities need a file each");
@@ -135,7 +147,8 @@ void run(const PredictFlags& flags) {
   Paths inputs(flags.inputs.begin(), flags.inputs.end());
   std::vector<Model> models = load_streams(flags.model_file, inputs, flags.compute.open());
   Model& model = models.front();
-  if (!model.input().clip && (models.size() > 1 || flags.windowing.length || flags.windowing.stride)) {
+  const bool has_windows = flags.windowing.length || flags.windowing.stride;
+  if (!model.input().clip && (models.size() > 1 || (has_windows && !model.input().faces))) {
     throw std::invalid_argument(fmt::format("{} takes photos, and a second model, --window and --stride are for clips",
                                             model.architecture().name));
   }
@@ -150,6 +163,8 @@ void run(const PredictFlags& flags) {
   Results results(flags, model);
   if (model.input().clip) {
     predict_videos({models, flags.windowing, features}, inputs, results);
+  } else if (model.input().faces) {
+    predict_faces(model, inputs, flags.windowing, features, results);
   } else {
     predict_photos(model, inputs, features, results);
   }

@@ -12,12 +12,14 @@
 #include "io/names.hpp"
 #include "tasks/world.hpp"
 #include "weights/darknet_cfg.hpp"
+#include "weights/face_detector.hpp"
 
 namespace signet::cli {
 namespace {
 
 struct TrainFlags : JobFlags {
   std::string out;
+  bool l2_softmax = false;
   std::optional<std::size_t> photo_mebibytes;
   ComputeFlags compute;
 };
@@ -109,6 +111,7 @@ class RecipeFlags {
 void run(TrainFlags& flags) {
   tasks::TrainingJob& job = flags.job;
   flags.complete_job();
+  if (flags.l2_softmax) job.architecture.settings.l2_softmax = true;
   if (flags.photo_mebibytes) job.photo_memory = *flags.photo_mebibytes << 20;
   job.out = flags.out;
   job.command = command_line();
@@ -153,6 +156,9 @@ void JobFlags::add_seed_flag(CLI::App& verb) {
 
 void JobFlags::add_input_flags(CLI::App& verb) {
   network.add_to(verb);
+  verb.add_option_function<std::string>(
+      "--faces", [this](const std::string& path) { faces = path; },
+      "Take the faces that this detector's model file finds in the photos or clips");
   verb.add_option("--letterbox", letterbox, "Keep the shape of photos between grey bars: on or off");
   verb.add_option_function<std::string>(
           "--weights", [this](const std::string& path) { weights = path; },
@@ -174,6 +180,7 @@ void JobFlags::add_augmentation_flags(CLI::App& verb) {
 void JobFlags::complete_job() {
   job.architecture = weights::find_architecture(model);
   if (weights) job.start_from(*weights);
+  if (faces) job.follow_faces({weights::load_face_detector(*faces)});
   network.apply_to(job.architecture);
   if (letterbox) job.architecture.input.letterbox = *letterbox;
   for (const auto& change : changes) change(job.architecture.training);
@@ -218,6 +225,7 @@ void add_train(CLI::App& program) {
   add_pictures_flag(verb, flags->job.pictures);
   flags->add_seed_flag(verb);
   flags->add_input_flags(verb);
+  verb.add_flag("--l2-softmax", flags->l2_softmax, "Bring the features to one length before the head");
   verb.add_option("--photo-memory", flags->photo_mebibytes,
                   "MiB for keeping photos on the device; a larger set streams")
       ->check(CLI::Range(0, 1 << 30));

@@ -28,6 +28,7 @@ void add_flow(CLI::App& program);
 void add_inspect(CLI::App& program);
 void add_live(CLI::App& program);
 void add_record(CLI::App& program);
+void add_faces(CLI::App& program);
 
 using Json = nlohmann::ordered_json;
 

@@ -57,6 +57,7 @@ struct NetworkSettings {
   bool scaled_batch_norm = false;  // batch norm has a scale besides its shift
   bool max_over_time = false;      // the body gives features for each step, and a class's largest logit counts
   Darknet darknet;
+  bool l2_softmax = false;  // the head is given features of one length, so that only their direction counts
 };
 
 // A classifier is a body, which makes features of a sample, and a head: one dense layer with a logit for each class.

@@ -22,6 +22,14 @@ void validate_clip(const ClipRecipe& clip) {
   require("a number of flow channels", clip.flow_channels, 2, 3);
 }
 
+void validate_faces(const InputRecipe& input) {
+  if (input.clip) throw ShapeError("faces are cropped only for a classifier of photos");
+  require("a face's threshold", input.faces->threshold, 0, 1);
+  require("a face's margin", input.faces->margin, 0, 1);
+  require("a number of frames", input.faces->frames, 1,
+          std::min<Index>(kMaxInputFrames, INT_MAX / input.photo_bytes()));
+}
+
 Shape shape_of(const InputRecipe& input, int samples, int channels) {
   if (input.clip) return {samples, input.clip->frames, input.height, input.width, channels};
   return {samples, input.height, input.width, channels};
@@ -47,6 +55,7 @@ void validate(const InputRecipe& input) {
   }
   if (input.crop) require("a crop", *input.crop, 0.5, 1);
   if (input.letterbox && (input.crop || input.clip)) throw ShapeError("a letterbox is only for whole photos");
+  if (input.faces) validate_faces(input);
   if (!input.clip) return;
   validate_clip(*input.clip);
   if (input.clip->frames_taken() * input.photo_bytes() > INT_MAX) {
@@ -55,7 +64,7 @@ void validate(const InputRecipe& input) {
 }
 
 std::string to_string(const InputRecipe& input) {
-  if (!input.clip) return fmt::format("{}x{} photos", input.width, input.height);
+  if (!input.clip) return fmt::format("{}x{} {}", input.width, input.height, input.faces ? "faces" : "photos");
   return fmt::format("clips of {} frames of {}x{} {}", input.clip->frames, input.width, input.height,
                      input.is_flow() ? "flow" : "RGB");
 }

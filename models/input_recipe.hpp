@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -38,6 +39,16 @@ struct ClipRecipe {
   int frames_taken() const { return stream == Stream::kFlow && !flow_starts_still ? frames + 1 : frames; }
 };
 
+struct FaceDetector;
+
+// How a network for photos is given only the face in a photo, or in each of some frames of a clip, which then vote.
+struct FaceRecipe {
+  std::shared_ptr<const FaceDetector> detector;
+  double threshold = 0.4;  // the confidence that a face must pass
+  double margin = 0.15;    // added on each side, as a share of the face's size
+  int frames = 8;
+};
+
 // A sample is stored as bytes at this size, and given the network's colours when a batch is made of it.
 struct InputRecipe {
   int width = 0;
@@ -47,6 +58,7 @@ struct InputRecipe {
   Colours colours;                 // of RGB; flow has none
   std::optional<ClipRecipe> clip;  // without it, the samples are photos
   bool letterbox = false;          // for detectors: not stretched, but kept in shape between grey bars
+  std::optional<FaceRecipe> faces;
 
   bool is_flow() const { return clip && clip->stream == Stream::kFlow; }
   // What the photo's short side is resized to before the crop, or 0 for a stretch.
@@ -58,8 +70,8 @@ struct InputRecipe {
   Index sample_bytes() const { return count_of(batch_shape(1)); }
   // Of one resized RGB photo or frame.
   Index photo_bytes() const { return Index{3} * width * height; }
-  // "photo" or "clip", for messages.
-  const char* noun() const { return clip ? "clip" : "photo"; }
+  // For messages. A model of faces takes both photos and clips.
+  const char* noun() const { return clip ? "clip" : faces ? "sample" : "photo"; }
 };
 
 // Throws std::invalid_argument, naming the setting and its range.

@@ -5,6 +5,16 @@
 #include "engine/clips.hpp"
 
 namespace signet {
+namespace {
+
+// Ranjan, Castillo and Chellappa, "L2-constrained Softmax Loss for Discriminative Face Verification". With a length of
+// 1 the logits would be too close together for the softmax ever to be sure.
+Tensor at_fixed_length(const Tensor& features) {
+  constexpr float kLength = 16, kEpsilon = 1e-6F;
+  return features * (kLength / sqrt(sum(square(features), {-1}, Reduced::kKeep) + kEpsilon));
+}
+
+}  // namespace
 
 Model::Model(const Architecture& architecture, std::vector<std::string> classes, const InputRecipe& input,
              const Device& device, std::uint64_t seed)
@@ -12,6 +22,9 @@ Model::Model(const Architecture& architecture, std::vector<std::string> classes,
   validate(input);
   if (input.clip.has_value() != architecture.input.clip.has_value()) {
     throw ShapeError(fmt::format("{} takes {}s, not {}s", architecture.name, architecture.input.noun(), input.noun()));
+  }
+  if (architecture.is_detector() && (input.faces || architecture.settings.l2_softmax)) {
+    throw ShapeError("cropped faces and the L2 softmax are for classifiers, and this is a detector");
   }
   // Building the graph once declares every parameter, and computes nothing.
   Layers layers(parameters_, Mode::kInference);
@@ -64,7 +77,8 @@ Tensor Model::features(Layers& layers, const Tensor& prepared) const {
 }
 
 Tensor Model::head(Layers& layers, const Tensor& features) const {
-  const Tensor logits = layers.dense(architecture_.head, features, static_cast<int>(classes_.size()));
+  const Tensor x = architecture_.settings.l2_softmax ? layers.named("l2_norm", at_fixed_length(features)) : features;
+  const Tensor logits = layers.dense(architecture_.head, x, static_cast<int>(classes_.size()));
   return architecture_.settings.max_over_time ? layers.named("max_over_time", max(logits, {1})) : logits;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "tasks/faces/face_reader.hpp"
 #include "tasks/live/calibration.hpp"
 #include "tasks/reports/classifier_findings.hpp"
 #include "tasks/training_data.hpp"
@@ -24,15 +25,21 @@ void note_small_batch(const TrainingJob& job, const Model& model, Observer& obse
                             recipe.batch, kLeastBatch));
 }
 
-// Samples are known by their positions in the store. An answer is the log probability of each class.
+// Samples are known by their positions in the store, except that training takes the crops of a face one by one, and
+// numbers them as each_crop() does. An answer is the log probability of each class.
 class ClassifierLessons final : public Lessons {
  public:
   ClassifierLessons(const TrainingJob& job, const Device& device, Observer& observer)
       : choice_(job.data),
-        data_(prepare_data(job, index_chosen(job.data, medium_of(job.architecture.input)), device, observer)),
-        syllabus_{.set = data_.set, .split = data_.split, .train = data_.train, .val = data_.val},
+        data_(prepare_data(job, index_chosen(job.data, medium_of(job.architecture.input, job.data.sources)), device,
+                           observer)),
+        crops_(crops_in(data_.input, data_.store.samples())),
+        syllabus_{.set = data_.set, .split = data_.split, .val = data_.val},
         model_(job.architecture, data_.set.classes, data_.input, device, job.seed),
         predictor_(model_, data_.store.samples()) {
+    for (const int file : data_.train) {
+      for (int crop = 0; crop < crops_; ++crop) syllabus_.train.push_back(file * crops_ + crop);
+    }
     for (const io::Sample& sample : data_.set.samples)
       syllabus_.answers.push_back(to_string(data_.set.classes[sample.label], sample.span));
     if (job.weights) syllabus_.new_layers = job.weights->load_body(model_);
@@ -43,17 +50,21 @@ class ClassifierLessons final : public Lessons {
   Model& model() override { return model_; }
 
   Objective objective() override {
-    return classification(model_, data_.store.samples(), model_.architecture().training.augmentation);
+    return classification(model_, each_crop(data_.input, data_.store.samples()),
+                          model_.architecture().training.augmentation);
   }
 
-  // Every sample was readable at the start, but a set that streams can be changed under the run.
   void for_each_batch(std::span<const int> order, const std::function<void(const Batch&)>& visit) override {
-    std::vector<std::int32_t> labels;
-    data_.store.for_each_batch(order, [&](const SampleBatch& batch) {
-      if (!batch.problems.empty()) throw std::runtime_error(batch.problems.front().message);
+    std::vector<int> files(order.size());
+    std::ranges::transform(order, files.begin(), [&](int number) { return number / crops_; });
+    auto number = order.begin();
+    std::vector<std::int32_t> picks, labels;
+    for_each_stored_batch(files, [&](const SampleBatch& batch) {
+      picks.clear();
       labels.clear();
+      for (const std::int32_t pick : batch.picks) picks.push_back(pick * crops_ + *number++ % crops_);
       for (const int file : batch.files) labels.push_back(data_.labels[file]);
-      visit({batch.picks, labels});
+      visit({picks, labels});
     });
   }
 
@@ -61,7 +72,7 @@ class ClassifierLessons final : public Lessons {
 
   std::vector<Answer> answer(std::span<const int> samples) override {
     std::vector<Answer> answers;
-    for_each_batch(samples, [&](const Batch& batch) {
+    for_each_stored_batch(samples, [&](const SampleBatch& batch) {
       for (Prediction& prediction : predictor_.predict(batch.picks)) {
         answers.push_back(std::move(prediction.log_probabilities));
       }
@@ -80,12 +91,21 @@ class ClassifierLessons final : public Lessons {
   }
 
   void finish(const std::vector<std::filesystem::path>& model_files) override {
-    if (!model_.input().clip) live::calibrate(model_files, model_, data_);
+    if (!model_.input().clip && !model_.input().faces) live::calibrate(model_files, model_, data_);
   }
 
  private:
+  // Every sample was readable at the start, but a set that streams can be changed under the run.
+  void for_each_stored_batch(std::span<const int> files, const std::function<void(const SampleBatch&)>& visit) {
+    data_.store.for_each_batch(files, [&](const SampleBatch& batch) {
+      if (!batch.problems.empty()) throw std::runtime_error(batch.problems.front().message);
+      visit(batch);
+    });
+  }
+
   DataChoice choice_;
   TrainingData data_;
+  int crops_;
   Syllabus syllabus_;
   Model model_;
   Predictor predictor_;

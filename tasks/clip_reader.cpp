@@ -4,16 +4,13 @@
 
 #include <algorithm>
 #include <cstring>
-#include <map>
-#include <mutex>
 #include <utility>
 
 #include "io/content_hash.hpp"
-#include "io/file.hpp"
-#include "io/file_state.hpp"
 #include "io/load_each.hpp"
 #include "tasks/clip_encoder.hpp"
 #include "tasks/clip_frames.hpp"
+#include "tasks/sample_cache.hpp"
 #include "tasks/version.hpp"
 #include "weights/input_description.hpp"
 
@@ -50,9 +47,7 @@ class ClipReader final : public SampleReader {
  public:
   ClipReader(Model& model, const io::CacheSettings& cache, Observer& observer)
       : input_(model.input()), encoder_(model), observer_(observer), sample_bytes_(encoder_.type().bytes()) {
-    if (!cache.is_on()) return;
-    cache_.emplace(cache);
-    recipe_key_ = recipe_key(model, encoder_);
+    if (cache.is_on()) cache_.emplace(cache, recipe_key(model, encoder_), observer);
   }
 
   TensorType type() const override { return encoder_.type(); }
@@ -68,7 +63,7 @@ class ClipReader final : public SampleReader {
     std::vector<Clip> clips(samples.size());
     Reading reading{std::vector<std::uint8_t>(samples.size() * sample_bytes_)};
     reading.problems = io::load_each(samples.size(), reading.bytes, [&](std::size_t i, std::span<std::uint8_t> place) {
-      Clip clip{samples[i].path, cache_ ? key_of(samples[i]) : ""};
+      Clip clip{samples[i].path, cache_ ? cache_->key_of(samples[i]) : ""};
       if (!recall(clip, place)) decode(clip, samples[i].span, threads);
       check_span(samples[i], clip.facts.seconds);
       clips[i] = std::move(clip);
@@ -96,19 +91,6 @@ class ClipReader final : public SampleReader {
     std::vector<std::uint8_t> frames;  // if it is yet to be encoded
   };
 
-  // A file is hashed once, however many clips are cut from it and however many epochs read it, unless it changes.
-  std::string key_of(const io::Sample& sample) {
-    const std::pair file{sample.path.native(), io::state_of(sample.path)};
-    std::unique_lock lock(contents_mutex_);
-    if (!contents_.contains(file)) {
-      lock.unlock();
-      std::string content = io::hash_content(sample.path).text();
-      lock.lock();
-      contents_[file] = std::move(content);
-    }
-    return fmt::format("{} {} {} {}", recipe_key_, contents_[file], sample.span.start, sample.span.end);
-  }
-
   bool recall(Clip& clip, std::span<std::uint8_t> place) const {
     const std::optional<std::string> entry = cache_ ? cache_->read(clip.key) : std::nullopt;
     if (!entry || entry->size() != place.size() + sizeof(Facts)) return false;
@@ -129,13 +111,8 @@ class ClipReader final : public SampleReader {
     if (clip.facts.is_hdr != 0 && !std::exchange(told_of_hdr_, true)) observer_.note(hdr_note(clip.path));
     if (clip.frames.empty()) return;
     std::memcpy(place.data(), encoder_.encode(clip.frames).data(), place.size());
-    if (!cache_ || is_cache_closed_) return;
-    try {
+    if (cache_)
       cache_->write(clip.key, std::string(as_text<std::uint8_t>(place)).append(as_text<Facts>({&clip.facts, 1})));
-    } catch (const io::FileError& error) {
-      is_cache_closed_ = true;
-      observer_.note(fmt::format("No more clips are cached, as {}", error.what()));
-    }
   }
 
   InputRecipe input_;
@@ -143,12 +120,7 @@ class ClipReader final : public SampleReader {
   Observer& observer_;
   std::size_t sample_bytes_;
   bool told_of_hdr_ = false;
-
-  std::optional<io::Cache> cache_;
-  bool is_cache_closed_ = false;
-  std::string recipe_key_;
-  std::mutex contents_mutex_;
-  std::map<std::pair<std::string, std::string>, std::string> contents_;  // by path and state
+  std::optional<SampleCache> cache_;
 };
 
 }  // namespace

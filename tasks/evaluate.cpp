@@ -102,7 +102,7 @@ Evaluation evaluate(std::span<Model> models, const DataChoice& choice, std::opti
                     const EarlierRun& run) {
   const Streams streams(models);
   const InputRecipe& input = models.front().input();
-  io::DataSet data = index_chosen(choice, medium_of(input));
+  io::DataSet data = index_chosen(choice, medium_of(input, choice.sources));
   for (const std::string& note : data.notes) observer.note(note);
   Evaluation evaluation;
   keep_part(data, part, evaluation);
@@ -127,8 +127,7 @@ Evaluation evaluate(std::span<Model> models, const DataChoice& choice, std::opti
       evaluation.trained_on_samples += run.part_of(sample) == Part::kTrain ? 1 : 0;
     });
   }
-  if (!problems.empty() && (!choice.skip_bad || evaluation.results.empty()))
-    throw UnreadableSamples(problems, input.noun());
+  check_skippable(problems, data.samples.size(), choice.skip_bad, input.noun());
   for (const io::Problem& problem : problems) observer.note("Skipped " + problem.message);
   evaluation.missing_samples = count_absent(data, models.front(), evaluation) + static_cast<int>(problems.size());
   return evaluation;

@@ -2,6 +2,7 @@
 // phases, checkpoints and ranks.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -25,6 +26,9 @@ struct Syllabus {
   std::vector<int> train, val;  // by whatever numbers the Lessons know them
   Measure measure = Measure::kAccuracy;
   std::vector<std::string> new_layers;  // those that the starting weights lack
+
+  // `train` may have several numbers for one sample, such as one for each frame.
+  Index training_samples() const { return std::ranges::count(set.samples, io::Part::kTrain, &io::Sample::part); }
 };
 
 struct Batch {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "io/names.hpp"
+#include "tasks/faces/face_reader.hpp"
 #include "tasks/sample_store.hpp"
 
 namespace signet::tasks {
@@ -32,17 +33,48 @@ std::vector<float> Prediction::probabilities() const {
   return all;
 }
 
+Prediction vote(std::span<const Prediction> frames) {
+  const auto count = static_cast<float>(frames.size());
+  Prediction joint{frames.front().log_probabilities, std::vector<float>(frames.front().features.size())};
+  for (std::size_t label = 0; label < joint.log_probabilities.size(); ++label) {
+    float highest = joint.log_probabilities[label], total = 0;  // of what is left, so that nothing underflows
+    for (const Prediction& frame : frames) highest = std::max(highest, frame.log_probabilities[label]);
+    for (const Prediction& frame : frames) total += std::exp(frame.log_probabilities[label] - highest);
+    joint.log_probabilities[label] = highest + std::log(total / count);
+  }
+  for (const Prediction& frame : frames) {
+    for (std::size_t i = 0; i < joint.features.size(); ++i) joint.features[i] += frame.features[i] / count;
+  }
+  return joint;
+}
+
 Predictor::Predictor(Model& model, const Tensor& samples, Features features)
-    : features_(features), programs_([&model, samples, features](const Shape& batch) {
+    : crops_(crops_in(model.input(), samples)),
+      features_(features),
+      programs_([&model, samples, features](const Shape& batch) {
         const Tensor picks = Tensor::input(batch, DType::kInt32);
         Layers layers(model.parameters(), Mode::kInference);
-        const Tensor found = model.features_of(layers, samples, picks);
+        const Tensor found = model.features_of(layers, each_crop(model.input(), samples), picks);
         std::vector outputs{log_softmax(model.head(layers, found))};
         if (features == Features::kInclude) outputs.push_back(found);
         return compile({picks}, outputs);
       }) {}
 
+// One crop of each sample at a time, so that a batch takes no more memory than one of photos.
 std::vector<Prediction> Predictor::predict(std::span<const std::int32_t> picks) {
+  if (crops_ == 1) return predict_each(picks);
+  std::vector<std::vector<Prediction>> of_samples(picks.size());
+  std::vector<std::int32_t> crops(picks.size());
+  for (int crop = 0; crop < crops_; ++crop) {
+    std::ranges::transform(picks, crops.begin(), [&](std::int32_t pick) { return pick * crops_ + crop; });
+    for (int i = 0; Prediction & prediction : predict_each(crops)) of_samples[i++].push_back(std::move(prediction));
+  }
+  std::vector<Prediction> votes;
+  std::ranges::transform(of_samples, std::back_inserter(votes), vote);
+  return votes;
+}
+
+std::vector<Prediction> Predictor::predict_each(std::span<const std::int32_t> picks) {
   Program& forward = program(static_cast<int>(picks.size()));
   forward.run({picks});
   std::vector<Prediction> predictions(picks.size());
@@ -89,7 +121,8 @@ void predict_samples(Model& model, std::vector<io::Sample> samples, const io::Ca
                      const std::function<void(const FilePrediction&)>& report, Features features) {
   if (samples.empty()) return;
   const std::vector<int> order = in_order(samples.size());
-  SampleStore store(model.parameters().device(), std::move(samples), reader_for(model, cache, observer),
+  const int crops = crops_for(model.input(), samples);
+  SampleStore store(model.parameters().device(), std::move(samples), reader_for(model, cache, observer, crops),
                     model.architecture().training.batch, 0);
   Predictor predictor(model, store.samples(), features);
   store.for_each_batch(order, [&](const SampleBatch& batch) {

@@ -26,9 +26,12 @@ struct Prediction {
   std::vector<float> probabilities() const;
 };
 
+// One answer for several frames of a clip: the mean of their probabilities, and of their features.
+Prediction vote(std::span<const Prediction> frames);
+
 enum class Features : std::uint8_t { kLeaveOut, kInclude };
 
-// Classifies samples that are on the device, as the model's reader makes them.
+// Classifies samples that are on the device, as the model's reader makes them. The crops of a face vote.
 class Predictor {
  public:
   Predictor(Model& model, const Tensor& samples, Features features = Features::kLeaveOut);
@@ -39,6 +42,9 @@ class Predictor {
   Program& program(int batch) { return programs_.at({batch}); }
 
  private:
+  std::vector<Prediction> predict_each(std::span<const std::int32_t> picks);
+
+  int crops_;
   Features features_;
   ProgramCache programs_;
 };

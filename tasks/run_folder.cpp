@@ -64,7 +64,7 @@ ReportHeading heading_of(const TrainingJob& job, Lessons& lessons, const fs::pat
   const Syllabus& syllabus = lessons.syllabus();
   return {.title = folder,
           .facts = {std::string(job.architecture.name),
-                    fmt::format("{} {}s for training and {} for validation, split {}", syllabus.train.size(),
+                    fmt::format("{} {}s for training and {} for validation, split {}", syllabus.training_samples(),
                                 job.architecture.input.noun(), syllabus.val.size(), syllabus.split),
                     lessons.model().parameters().device().description()},
           .notes = syllabus.set.notes,

@@ -44,6 +44,8 @@ Json settings_of(const TrainingJob& job, const Syllabus& syllabus, const Model& 
           {"weights", job.weights ? Json(job.weights->path()) : Json()},
           {"weights_content", job.weights ? Json(io::hash_content(job.weights->path()).text()) : Json()},
           {"input", Json::parse(description.at("input"))},
+          {"faces", model.input().faces.has_value()},
+          {"l2_softmax", job.architecture.settings.l2_softmax},
           {"data", std::vector<std::string>(job.data.sources.begin(), job.data.sources.end())},
           {"classes", syllabus.set.classes},
           {"signer_pattern", job.data.signer_pattern},

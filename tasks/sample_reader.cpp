@@ -3,6 +3,7 @@
 #include "io/framing.hpp"
 #include "io/load_each.hpp"
 #include "tasks/clip_reader.hpp"
+#include "tasks/faces/face_reader.hpp"
 
 namespace signet::tasks {
 namespace {
@@ -30,7 +31,13 @@ class PhotoReader final : public SampleReader {
 
 std::unique_ptr<SampleReader> photo_reader(const InputRecipe& input) { return std::make_unique<PhotoReader>(input); }
 
-std::unique_ptr<SampleReader> reader_for(Model& model, const io::CacheSettings& cache, Observer& observer) {
+io::Medium medium_of(const InputRecipe& input, std::span<const std::filesystem::path> sources) {
+  if (input.faces) return medium_in(sources);
+  return input.clip ? io::Medium::kClips : io::Medium::kPhotos;
+}
+
+std::unique_ptr<SampleReader> reader_for(Model& model, const io::CacheSettings& cache, Observer& observer, int crops) {
+  if (model.input().faces) return face_reader(model.input(), crops, model.parameters().device(), cache, observer);
   return model.input().clip ? clip_reader(model, cache, observer) : photo_reader(model.input());
 }
 

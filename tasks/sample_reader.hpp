@@ -36,12 +36,15 @@ class SampleReader {
   virtual Reading read(std::span<const io::Sample> samples) = 0;
 };
 
-inline io::Medium medium_of(const InputRecipe& input) { return input.clip ? io::Medium::kClips : io::Medium::kPhotos; }
+// What the samples of these data sets are to a model. One of faces takes whichever they hold.
+io::Medium medium_of(const InputRecipe& input, std::span<const std::filesystem::path> sources);
 
 std::unique_ptr<SampleReader> photo_reader(const InputRecipe& input);
 
 // The reader that the model's recipe calls for, whose samples Model::logits takes. It does not need `model` to last.
-std::unique_ptr<SampleReader> reader_for(Model& model, const io::CacheSettings& cache, Observer& observer);
+// `crops` is for a model of faces: see faces/face_reader.hpp.
+std::unique_ptr<SampleReader> reader_for(Model& model, const io::CacheSettings& cache, Observer& observer,
+                                         int crops = 1);
 
 // The one resize of photos and frames. `out` has input.photo_bytes().
 void resize_for(const InputRecipe& input, const io::Photo& photo, std::span<std::uint8_t> out);

@@ -6,6 +6,8 @@
 #include <future>
 #include <numeric>
 
+#include "tasks/faces/face_reader.hpp"
+
 namespace signet::tasks {
 namespace {
 
@@ -33,7 +35,9 @@ SampleStore::SampleStore(const Device& device, std::vector<io::Sample> files, st
       holds_all_(files_.size() * reader_->type().bytes() <= memory) {
   const auto count = static_cast<int>(files_.size());
   TensorType type = reader_->type();
-  type.shape[0] = holds_all_ ? count : std::min(window_, count);
+  // An order may name a file more than once, so even a small set's window has room for whole batches.
+  window_ = std::min(window_, std::max((count + batch - 1) / batch, 1) * batch);
+  type.shape[0] = holds_all_ ? count : window_;
   samples_ = Variable(device, type);
 }
 
@@ -103,5 +107,13 @@ std::vector<int> in_order(std::size_t count) {
 
 UnreadableSamples::UnreadableSamples(std::span<const io::Problem> problems, const char* noun)
     : std::runtime_error(list_of(problems, noun)) {}
+
+void check_skippable(std::vector<io::Problem> problems, std::size_t samples, bool skip_bad, const char* noun) {
+  if (problems.size() < samples) {
+    if (skip_bad) return;
+    std::erase_if(problems, is_faceless);
+  }
+  if (!problems.empty()) throw UnreadableSamples(problems, noun);
+}
 
 }  // namespace signet::tasks

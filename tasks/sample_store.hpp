@@ -60,4 +60,8 @@ class UnreadableSamples : public std::runtime_error {
   UnreadableSamples(std::span<const io::Problem> problems, const char* noun);
 };
 
+// Throws UnreadableSamples unless a task may go on without those of its `samples` that have these problems: if some are
+// left, and either it may skip bad files or they only show no face.
+void check_skippable(std::vector<io::Problem> problems, std::size_t samples, bool skip_bad, const char* noun);
+
 }  // namespace signet::tasks

@@ -89,7 +89,7 @@ std::unique_ptr<Lessons> lessons_for(const TrainingJob& job, const Device& devic
 
 void introduce(const TrainingJob& job, const Syllabus& syllabus, Observer& observer) {
   observer.note(fmt::format("{} classes, {} {}s for training and {} for validation, split {}",
-                            syllabus.set.classes.size(), syllabus.train.size(), job.architecture.input.noun(),
+                            syllabus.set.classes.size(), syllabus.training_samples(), job.architecture.input.noun(),
                             syllabus.val.size(), syllabus.split));
   if (!job.weights) return;
   const std::string new_ones =
@@ -112,6 +112,11 @@ void TrainingJob::start_from(const std::filesystem::path& model_file) {
   weights = std::make_shared<const weights::ModelFile>(model_file);
   architecture = weights->architecture_for(architecture);
   architecture.training = architecture.fine_tuning;
+}
+
+void TrainingJob::follow_faces(FaceRecipe faces) {
+  architecture.input.faces = std::move(faces);
+  architecture.input.crop.reset();  // it would cut off the margin
 }
 
 TrainingResult train(const TrainingJob& job, const Device& device, Observer& observer) {

@@ -40,6 +40,8 @@ struct TrainingJob {
   // Transfer learning: starts from this model file under a new head. The architecture takes the file's settings and
   // input recipe, and its own recipe for fine-tuning, so change any of those afterwards.
   void start_from(const std::filesystem::path& model_file);
+  // After that: has a classifier of photos learn from the faces in the data, which may then be clips.
+  void follow_faces(FaceRecipe faces);
 };
 
 struct TrainingResult {

@@ -9,6 +9,7 @@
 #include "io/names.hpp"
 #include "io/selection.hpp"
 #include "tasks/earlier_run.hpp"
+#include "tasks/faces/face_reader.hpp"
 
 namespace signet::tasks {
 
@@ -17,9 +18,7 @@ namespace {
 using io::Part;
 
 void drop_unreadable(io::DataSet& set, const std::vector<io::Problem>& problems, const TrainingJob& job) {
-  if (!problems.empty() && (!job.data.skip_bad || problems.size() == set.samples.size())) {
-    throw UnreadableSamples(problems, job.architecture.input.noun());
-  }
+  check_skippable(problems, set.samples.size(), job.data.skip_bad, job.architecture.input.noun());
   std::vector<std::size_t> unreadable;
   for (const auto& [index, message] : problems) {
     unreadable.push_back(index);
@@ -29,10 +28,11 @@ void drop_unreadable(io::DataSet& set, const std::vector<io::Problem>& problems,
 }
 
 // The classes are not yet known, so a frozen part that makes features is that of a model with no head.
-std::unique_ptr<SampleReader> open_reader(const TrainingJob& job, const Device& device, Observer& observer) {
+std::unique_ptr<SampleReader> open_reader(const TrainingJob& job, const io::DataSet& set, const Device& device,
+                                          Observer& observer) {
   Model headless(job.architecture, {}, job.architecture.input, device, job.seed);
   if (job.architecture.frame_body != nullptr) job.weights->load_body(headless);
-  return reader_for(headless, job.data.cache, observer);
+  return reader_for(headless, job.data.cache, observer, crops_for(job.architecture.input, set.samples));
 }
 
 double median_seconds(const SampleStore& store, const std::vector<int>& files) {
@@ -68,7 +68,7 @@ std::string balance_and_split(io::DataSet& set, const TrainingJob& job) {
 }
 
 TrainingData prepare_data(const TrainingJob& job, io::DataSet set, const Device& device, Observer& observer) {
-  std::unique_ptr<SampleReader> reader = open_reader(job, device, observer);
+  std::unique_ptr<SampleReader> reader = open_reader(job, set, device, observer);
   std::unordered_map<std::string, int> position;
   for (int i = 0; i < std::ssize(set.samples); ++i) position[to_string(set.samples[i].path, set.samples[i].span)] = i;
   std::vector<std::int32_t> labels(set.samples.size());

@@ -1,6 +1,7 @@
 #include "weights/input_description.hpp"
 
 #include "io/bounded_json.hpp"
+#include "models/face_detector.hpp"
 #include "weights/named_choice.hpp"
 
 namespace signet::weights {
@@ -62,6 +63,12 @@ std::string describe(const InputRecipe& input) {
   if (input.letterbox) recipe["resize"] = kLetterbox;
   if (input.crop) recipe["crop"] = *input.crop;
   if (input.clip) recipe["clip"] = write_clip(*input.clip);
+  if (const std::optional<FaceRecipe>& faces = input.faces) {
+    recipe["faces"] = {{"detector", faces->detector->content},
+                       {"threshold", faces->threshold},
+                       {"margin", faces->margin},
+                       {"frames", faces->frames}};
+  }
   return recipe.dump();
 }
 
@@ -78,6 +85,9 @@ InputRecipe read_input_recipe(const std::string& text) {
     colours.offset[c] = recipe.at("offset").at(c);
   }
   if (recipe.contains("clip")) input.clip = read_clip(recipe.at("clip"));
+  if (const auto faces = recipe.find("faces"); faces != recipe.end()) {
+    input.faces = FaceRecipe{nullptr, faces->at("threshold"), faces->at("margin"), faces->at("frames")};
+  }
   return input;
 }
 

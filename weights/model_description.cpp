@@ -41,6 +41,7 @@ json write_settings(const Architecture& architecture) {
   if (architecture.settings.width) settings["width"] = *architecture.settings.width;
   if (architecture.settings.scaled_batch_norm) settings["scaled_batch_norm"] = true;
   if (architecture.settings.max_over_time) settings["max_over_time"] = true;
+  if (architecture.settings.l2_softmax) settings["l2_softmax"] = true;
   for (const SequentialLayer& layer : architecture.settings.layers) {
     json entry{{"kind", kLayerKindNames.at(static_cast<std::size_t>(layer.kind))}};
     for_each_setting([&](const char* key, auto field) {
@@ -57,6 +58,7 @@ void read_settings(const json& settings, Architecture& architecture) {
     return;
   }
   architecture.head = settings.at("head");
+  architecture.settings.l2_softmax = settings.value("l2_softmax", false);
   if (architecture.settings.width) set_width(architecture, settings.at("width"));
   if (architecture.name == "i3d") {
     architecture.settings.scaled_batch_norm = settings.value("scaled_batch_norm", false);

@@ -9,6 +9,7 @@
 
 #include "io/file.hpp"
 #include "weights/container.hpp"
+#include "weights/face_detector.hpp"
 #include "weights/rejection.hpp"
 
 namespace signet::weights {
@@ -52,7 +53,8 @@ void require_finite(const std::string& name, std::span<const float> values) {
 
 ModelSnapshot::ModelSnapshot(const Model& model) : ModelSnapshot(model, values_of(model)) {}
 
-ModelSnapshot::ModelSnapshot(const Model& model, WeightValues values) : metadata_(describe(model)) {
+ModelSnapshot::ModelSnapshot(const Model& model, WeightValues values)
+    : metadata_(describe(model)), faces_(model.input().faces) {
   for (auto& [name, elements] : values) {
     require_finite(name, elements);
     weights_[name] = {model.parameters().named().at(name).shape(), std::move(elements)};
@@ -65,12 +67,15 @@ void ModelSnapshot::write(const fs::path& path) const {
   for (const auto& [name, weight] : weights_) {
     tensors.push_back({name, "F32", {weight.shape.begin(), weight.shape.end()}, HostData(weight.values).bytes});
   }
-  write_safetensors(path, tensors, metadata_);
+  Metadata metadata = metadata_;
+  if (faces_) add_carried(*faces_->detector, tensors, metadata);
+  write_safetensors(path, tensors, metadata);
 }
 
 ModelFile::ModelFile(const fs::path& path) : path_(path), file_(open_model_file(path)) {
   io::naming_the_file(path, [&] {
     description_ = read_description(file_.metadata());
+    if (auto& faces = description_.architecture.input.faces) faces->detector = read_carried(file_);
     check_tensors();
   });
 }
@@ -80,6 +85,7 @@ void ModelFile::check_tensors() const {
   const std::map<std::string, Variable>& needed = model.parameters().named();
   for (const NamedTensor& tensor : file_.tensors()) {
     if (tensor.name.starts_with(kRejectionPrefix)) continue;
+    if (architecture().input.faces && tensor.name.starts_with(kFaceDetectorPrefix)) continue;
     if (!needed.contains(tensor.name)) {
       throw FileError(path_, fmt::format("{} has no tensor {}", architecture().name, tensor.name));
     }

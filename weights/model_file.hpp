@@ -47,6 +47,7 @@ class ModelSnapshot {
 
   Metadata metadata_;
   std::map<std::string, Weight> weights_;
+  std::optional<FaceRecipe> faces_;
 };
 
 // Everything here throws io::FileError.

@@ -15,6 +15,8 @@
 #include "tasks/clip_encoder.hpp"
 #include "tasks/clip_frames.hpp"
 #include "tasks/detect.hpp"
+#include "tasks/faces/face_reader.hpp"
+#include "tasks/faces/finder.hpp"
 #include "tasks/inspect/excerpts.hpp"
 #include "tasks/pages/page.hpp"
 #include "tasks/predict_video.hpp"
@@ -50,12 +52,23 @@ std::optional<int> label_of(const InspectJob& job, const Model& model) {
       fmt::format("the model has no class '{}'; it has {}", *job.label, io::some_of(model.classes(), 10)));
 }
 
+// The first of the crops that would vote.
+io::Photo first_face(const fs::path& path, const FaceRecipe& recipe, const Device& device) {
+  FaceFinder finder(recipe, device);
+  FaceFrames frames(finder, path, {.frames = recipe.frames});
+  while (const FaceFrame* frame = frames.next()) {
+    if (frame->face) return crop_face(frame->photo, *frame->face);
+  }
+  throw io::FileError(path, kNoFace);
+}
+
 // RGB at the model's size, as predict reads it: one photo, or the frames of a clip.
 Pixels read_input(const fs::path& path, const Model& model, Observer& observer) {
   const InputRecipe& input = model.input();
   if (!input.clip) {
     Pixels rgb(input.photo_bytes());
-    const io::Photo photo = io::read_photo(path);
+    const io::Photo photo =
+        input.faces ? first_face(path, *input.faces, model.parameters().device()) : io::read_photo(path);
     model.architecture().is_detector() ? framing_of(input).fill(photo, rgb) : resize_for(input, photo, rgb);
     return rgb;
   }

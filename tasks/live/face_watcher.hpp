@@ -7,7 +7,8 @@
 
 namespace signet::tasks::live {
 
-// Follows one face with a detector, which must outlast it.
-std::unique_ptr<Watcher> watch_faces(Model& detector);
+// Follows one face with a detector, or with a classifier that carries one and names its expression. The model must
+// outlast it.
+std::unique_ptr<Watcher> watch_faces(Model& model);
 
 }  // namespace signet::tasks::live

@@ -21,7 +21,7 @@ std::string how_to_arm(const Session& session) {
 }
 
 std::unique_ptr<Watcher> watcher_for(Model& model, const LiveJob& job, const Session& session) {
-  if (model.architecture().is_detector()) return watch_faces(model);
+  if (model.architecture().is_detector() || model.input().faces) return watch_faces(model);
   if (model.input().clip) return watch_signs(model, session.source.pace);
   return watch_letters(model, job.model_file, session.rules.margin);
 }
@@ -30,7 +30,7 @@ std::unique_ptr<Watcher> watcher_for(Model& model, const LiveJob& job, const Ses
 
 void run_live(const LiveJob& job, const Device& device, Observer& observer) {
   Model model = weights::load_model(job.model_file, device);
-  const bool gives_commands = !model.input().clip && !model.architecture().is_detector();
+  const bool gives_commands = !model.input().clip && !model.input().faces && !model.architecture().is_detector();
   if (!gives_commands && !(job.actions.empty() && job.controller.empty() && job.truth.empty())) {
     throw std::invalid_argument("--actions, --send and --truth are for commands, which need a classifier of photos");
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "io/folder_tree.hpp"
 #include "io/names.hpp"
 
 namespace signet::tasks {
@@ -42,7 +43,8 @@ std::vector<Mistake> worst_mistakes(const Evaluation& evaluation, const std::vec
 }  // namespace
 
 Findings findings_of(const Evaluation& evaluation, const Model& model, const DataChoice& data) {
-  Findings findings{.of_clips = model.input().clip.has_value(),
+  const bool of_faces_in_clips = model.input().faces && !io::is_named_as_photo(evaluation.results.at(0).sample.path);
+  Findings findings{.of_clips = model.input().clip || of_faces_in_clips,
                     .overall = tally_of("", evaluation.overall),
                     .mistakes = worst_mistakes(evaluation, model.classes()),
                     .in_top5 = evaluation.overall.in_top5,

@@ -57,7 +57,8 @@ std::string parts_of(const Count& count) {
 
 class Checker {
  public:
-  Checker(const TrainingJob& job, Observer& observer) : job_(job), medium_(medium_of(job.architecture.input)) {
+  Checker(const TrainingJob& job, Observer& observer)
+      : job_(job), medium_(medium_of(job.architecture.input, job.data.sources)) {
     if (job.architecture.is_detector()) boxes_ = index_chosen_boxes(job.data);
     set_ = boxes_ ? boxes_->photos : index_unchecked(job.data, medium_);
     survey_ = survey(set_.samples, medium_, observer);

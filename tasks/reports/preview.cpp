@@ -136,7 +136,8 @@ std::vector<std::string> remarks_on(const Architecture& architecture, bool has_b
 int write_preview(const fs::path& page, const TrainingJob& job, int count, const Device& device, Observer& observer) {
   const InputRecipe& input = job.architecture.input;
   const auto boxes = job.architecture.is_detector() ? std::optional(index_chosen_boxes(job.data)) : std::nullopt;
-  const io::DataSet set = boxes ? boxes->photos : index_chosen(job.data, medium_of(input));
+  const io::Medium medium = medium_of(input, job.data.sources);
+  const io::DataSet set = boxes ? boxes->photos : index_chosen(job.data, medium);
   for (const std::string& note : set.notes) observer.note(note);
   const std::vector<io::Sample> chosen = some_of_each_class(set.samples, count, job.seed);
 
@@ -146,7 +147,7 @@ int write_preview(const fs::path& page, const TrainingJob& job, int count, const
   if (problems.size() == chosen.size()) throw UnreadableSamples(problems, input.noun());
   std::vector<std::string> notes = remarks_on(job.architecture, boxes.has_value());
   for (const io::Problem& problem : problems) observer.note(notes.emplace_back("Skipped " + problem.message));
-  Thumbnails sources(input.clip.has_value(), 320);
+  Thumbnails sources(medium == io::Medium::kClips, 320);
   sources.load(chosen);
 
   const Augmentation& augmentation = job.architecture.training.augmentation;
