@@ -24,12 +24,6 @@ std::string_view as_text(std::span<const T> values) {
   return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
 }
 
-// A device's description, without what never changes a result: a card's number, or the number of threads.
-std::string arithmetic_of(const Device& device) {
-  const std::string description = device.description();
-  return description.substr(description.find(device.is_gpu() ? '(' : ','));
-}
-
 // All that a sample depends on, besides its file.
 std::string recipe_key(const Model& model, const ClipEncoder& encoder) {
   InputRecipe input = model.input();

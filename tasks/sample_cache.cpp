@@ -8,6 +8,11 @@
 
 namespace signet::tasks {
 
+std::string arithmetic_of(const Device& device) {
+  const std::string description = device.description();
+  return description.substr(description.find(device.is_gpu() ? '(' : ','));
+}
+
 // A file is hashed once, however many clips are cut from it and however many epochs read it, unless it changes.
 std::string SampleCache::key_of(const io::Sample& sample) {
   const std::pair file{sample.path.native(), io::state_of(sample.path)};

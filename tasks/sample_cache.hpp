@@ -6,11 +6,15 @@
 #include <string>
 #include <string_view>
 
+#include "engine/device.hpp"
 #include "io/cache.hpp"
 #include "io/data_set.hpp"
 #include "tasks/observer.hpp"
 
 namespace signet::tasks {
+
+// A device's description, without what never changes a result: a card's number, or the number of threads.
+std::string arithmetic_of(const Device& device);
 
 // Keeps what a reader made of clips, by the content of their files. Any number of threads may make keys and read,
 // while the one that has the observer writes.

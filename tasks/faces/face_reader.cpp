@@ -8,6 +8,7 @@
 #include "io/file.hpp"
 #include "io/listing.hpp"
 #include "io/load_each.hpp"
+#include "tasks/clip_frames.hpp"
 #include "tasks/faces/finder.hpp"
 #include "tasks/sample_cache.hpp"
 #include "tasks/version.hpp"
@@ -24,7 +25,7 @@ class FaceReader final : public SampleReader {
              Observer& observer)
       : input_(input), crops_(crops), finder_(*input.faces, device) {
     if (!cache.is_on()) return;
-    cache_.emplace(cache, fmt::format("{} {} {} {}", version(), weights::describe(input), crops, device.description()),
+    cache_.emplace(cache, fmt::format("{} {} {} {}", version(), weights::describe(input), crops, arithmetic_of(device)),
                    observer);
   }
 
@@ -71,6 +72,7 @@ class FaceReader final : public SampleReader {
 
   std::string cut_out(const io::Sample& sample) {
     FaceFrames frames(finder_, sample.path, {.frames = crops_, .start = sample.span.start, .end = sample.span.end});
+    if (const io::VideoReader* video = frames.video()) check_span(sample, crops_ / video->rate());
     std::string crops;
     std::vector<std::uint8_t> crop(input_.photo_bytes());
     while (const FaceFrame* frame = frames.next()) {
