@@ -75,7 +75,7 @@ TEST_F(ClipData, ATableCutsClipsFromOneVideoAndItsSplitReadsBack) {
 TEST_F(ClipData, WithoutSignersAVideosClipsStayOnOneSide) {
   std::string table = "path,label,start,end\n";
   for (const std::string video : {"1.mp4", "2.mp4", "3.mp4", "4.mp4", "5.mp4"}) {
-    table += video + ",a,0,2\n./" + video + ",b,1,3\n" + video + ",a,,\n";
+    for (const char* row : {",a,0,2\n./", ",b,1,3\n", ",a,,\n"}) table.append(video).append(row);
   }
   folder.write("t.csv", table);
   for (std::uint64_t seed = 0; seed < 5; ++seed) {
