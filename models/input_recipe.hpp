@@ -44,8 +44,8 @@ struct FaceDetector;
 // How a network for photos is given only the face in a photo, or in each of some frames of a clip, which then vote.
 struct FaceRecipe {
   std::shared_ptr<const FaceDetector> detector;
-  double threshold = 0.4;  // the confidence that a face must pass
-  double margin = 0.15;    // added on each side, as a share of the face's size
+  double threshold = 0.25;  // the confidence that a face must pass
+  double margin = 0.1;      // added on each side, as a share of the face's size
   int frames = 8;
 };
 

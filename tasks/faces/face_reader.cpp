@@ -76,7 +76,7 @@ class FaceReader final : public SampleReader {
     std::string crops;
     std::vector<std::uint8_t> crop(input_.photo_bytes());
     while (const FaceFrame* frame = frames.next()) {
-      if (!frame->face) continue;
+      if (!frame->face || frame->face->is_bridged) continue;
       resize_for(input_, crop_face(frame->photo, *frame->face), crop);
       crops.append(reinterpret_cast<const char*>(crop.data()), crop.size());
     }

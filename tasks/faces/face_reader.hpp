@@ -22,7 +22,8 @@ inline Tensor each_crop(const InputRecipe& input, const Tensor& samples) {
   return input.faces ? reshape(samples, {-1, input.height, input.width, 3}) : samples;
 }
 
-// Takes frames at even steps, and follows the face through them. The crops that have it fill in for frames that do not.
+// Takes frames at even steps, and follows the face through them. Those that show it fill in for the others, which
+// would teach and vote on a hand or a wall.
 std::unique_ptr<SampleReader> face_reader(const InputRecipe& input, int crops, const Device& device,
                                           const io::CacheSettings& cache, Observer& observer);
 

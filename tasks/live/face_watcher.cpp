@@ -64,11 +64,11 @@ class FaceWatcher final : public Watcher {
     }
     sight.remark = face->is_bridged ? "Hidden" : "Following";
     sight.top = {{"face", face->score}};
-    if (expressions_) sight.top = expressions_->top_after(crop_face(*frame.photo, *face), seconds(frame.time));
     for (const int pixels : {face->left, face->top, face->side, face->side}) sight.box.push_back(pixels);
     if (face->is_bridged) return sight;
     Event event = Event{"face", frame.time}.with("box", sight.box).with("score", double{face->score});
     if (expressions_) {
+      sight.top = expressions_->top_after(crop_face(*frame.photo, *face), seconds(frame.time));
       event =
           event.with("label", sight.top[0].label).with("confidence", sight.top[0].confidence).with("top", sight.top);
     }

@@ -67,11 +67,11 @@ def check_learning(signet: Path, detector: Path, folder: Path, flags: list[str])
         "--weights",
         str(start),
         "--size",
-        "96",
+        "160",
         "--frames",
         "3",
         "--epochs",
-        "7",
+        "10",
         "--cache",
         str(folder / "cache"),
     ]
