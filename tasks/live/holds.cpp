@@ -16,7 +16,7 @@ std::optional<Hold> HoldDetector::observe(Time time, const Reading& reading) {
     if (label == reading.label) continue;
     if (!track.gone_since) track.gone_since = time;
     // Two labels that take turns must not both add up to a hold.
-    if (reading.clear) track = {.gone_since = track.gone_since, .spent = track.spent};
+    if (reading.clear) track.start_again();
   }
   if (reading.label == kNoLabel) return std::nullopt;
 
@@ -28,6 +28,11 @@ std::optional<Hold> HoldDetector::observe(Time time, const Reading& reading) {
   track.spent = true;
   ready_at_ = time + timing_.cooldown;
   return Hold{reading.label, track.confidence_by_time / seconds(track.held)};
+}
+
+void HoldDetector::interrupt() {
+  previous_ = {};
+  for (auto& [label, track] : tracks_) track.start_again();
 }
 
 }  // namespace signet::tasks::live

@@ -32,6 +32,8 @@ class HoldDetector {
 
   // Times must not fall. Returns a hold at the frame that completes it.
   std::optional<Hold> observe(Time time, const Reading& reading);
+  // Holds that were under way start again. One that is spent still has to be released.
+  void interrupt();
 
  private:
   struct Track {
@@ -39,6 +41,8 @@ class HoldDetector {
     double confidence_by_time = 0;
     std::optional<Time> gone_since;
     bool spent = false;
+
+    void start_again() { *this = {.gone_since = gone_since, .spent = spent}; }
   };
 
   Timing timing_;

@@ -92,6 +92,8 @@ class Page::Server {
  private:
   void configure() {
     http_.new_task_queue = [] { return new httplib::ThreadPool(8); };
+    // A refused request's body is left unread, and would be taken for a next request, with any Host that it liked.
+    http_.set_keep_alive_max_count(1);
     http_.set_keep_alive_timeout(1);  // stopping waits for idle connections
     http_.set_read_timeout(1);
     // The default would let another program bind the same port, and take some of the requests.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "io/file.hpp"
+#include "io/folder_lock.hpp"
 #include "io/jpeg.hpp"
 #include "io/names.hpp"
 #include "io/video_writer.hpp"
@@ -91,7 +92,8 @@ class Recorder {
   }
 
   fs::path new_file(const char* extension) {
-    io::make_folders(recording_.folder);
+    // Two recordings at once would find the same name free, and one would replace the other's file.
+    if (!lock_) lock_.emplace(recording_.folder);
     const std::string signer = job_.signer.empty() ? "" : fmt::format("signer-{}_", job_.signer);
     while (true) {
       const fs::path file = recording_.folder / fmt::format("{}{}_{:04}{}", signer, job_.label, ++number_, extension);
@@ -103,6 +105,7 @@ class Recorder {
   Time countdown_;
   int count_;
   Recording recording_;
+  std::optional<io::FolderLock> lock_;
   int number_ = 0;
   std::optional<Time> starts_at_;
   Time next_photo_{0};

@@ -18,6 +18,12 @@ constexpr std::ptrdiff_t kMaxDotsInLine = 500;
 constexpr std::size_t kMaxTextBytes = 1000;
 constexpr Time kLongestSetting = std::chrono::hours(1);
 
+// Whether a controller would take it for more than one message. With no line end, each text frames itself.
+bool holds_line_end(const std::string& text, const std::string& line_end) {
+  return !line_end.empty() &&
+         (text.find_first_of("\r\n") != std::string::npos || text.find(line_end) != std::string::npos);
+}
+
 class RulesReader {
  public:
   RulesReader(const std::filesystem::path& path, std::span<const std::string> classes)
@@ -34,7 +40,7 @@ class RulesReader {
 
     std::map<std::string, Action> actions;
     for (const auto& [name, action] : required_table(file, "actions")) {
-      actions[std::string(name)] = read_action(std::string(name), action);
+      actions[std::string(name)] = read_action(std::string(name), action, rules.protocol.line_end);
     }
     for (const auto& [label, name] : required_table(file, "labels")) {
       const auto action = actions.find(as_string(name, label));
@@ -91,10 +97,14 @@ class RulesReader {
     return node.as_string()->get();
   }
 
-  std::string as_message(const toml::node& node, std::string_view name) const {
+  std::string as_message(const toml::node& node, std::string_view name, const std::string& line_end) const {
     const std::string& text = as_string(node, name);
     if (text.empty() || text.size() > kMaxTextBytes) {
       fail(node, fmt::format("the text of {} must have 1 to {} bytes", name, kMaxTextBytes));
+    }
+    if (holds_line_end(text, line_end)) {
+      fail(node,
+           fmt::format("the text of {} holds a line break or line_end, so it would be sent as two messages", name));
     }
     return text;
   }
@@ -157,19 +167,21 @@ class RulesReader {
   Protocol read_protocol(const toml::table& table) const {
     allow_only(table, {"heartbeat", "disarmed", "line_end"});
     Protocol protocol;
-    if (const toml::node* text = table.get("heartbeat")) protocol.heartbeat = as_message(*text, "heartbeat");
-    if (const toml::node* text = table.get("disarmed")) protocol.disarmed = as_message(*text, "disarmed");
-    if (const toml::node* text = table.get("line_end")) protocol.line_end = as_string(*text, "line_end");
+    std::string& end = protocol.line_end;
+    if (const toml::node* text = table.get("line_end")) end = as_string(*text, "line_end");
+    if (const toml::node* text = table.get("heartbeat")) protocol.heartbeat = as_message(*text, "heartbeat", end);
+    if (const toml::node* text = table.get("disarmed")) protocol.disarmed = as_message(*text, "disarmed", end);
     return protocol;
   }
 
-  Action read_action(const std::string& name, const toml::node& node) const {
+  Action read_action(const std::string& name, const toml::node& node, const std::string& line_end) const {
     if (name == "arm" || name == "margin") fail(node, name + " belongs above the first table");
     const toml::table* table = node.as_table();
-    if (table == nullptr) return {name, as_message(node, name)};
+    if (table == nullptr) return {name, as_message(node, name, line_end)};
     allow_only(*table, {"text", "confirm", "disarm"});
     if (!table->contains("text")) fail(node, fmt::format("the action {} has no text", name));
-    return {name, as_message(*table->get("text"), name), read_switch(*table, "confirm"), read_switch(*table, "disarm")};
+    return {name, as_message(*table->get("text"), name, line_end), read_switch(*table, "confirm"),
+            read_switch(*table, "disarm")};
   }
 
   const std::filesystem::path& path_;
@@ -192,7 +204,12 @@ int label_named(const std::string& name, std::span<const std::string> classes) {
 Rules plain_rules(std::span<const std::string> classes) {
   Rules rules;
   for (int label = 0; label < std::ssize(classes); ++label) {
-    if (!means_nothing(classes[label])) rules.actions[label] = {classes[label], classes[label]};
+    const std::string& name = classes[label];
+    if (holds_line_end(name, rules.protocol.line_end)) {
+      throw std::runtime_error(
+          fmt::format("the model's class {:?} holds a line break, so it cannot be a command", name));
+    }
+    if (!means_nothing(name)) rules.actions[label] = {name, name};
   }
   return rules;
 }

@@ -132,6 +132,7 @@ class Loop {
       }
       if (event.kind == "disarmed") tell_controller(session_.rules.protocol.disarmed);
       if (event.kind == "fault") ++faults_;
+      if (event.kind == "recovered") holds_.interrupt();  // or one frame could finish an arming sign from before
       write(event);
       if (session_.page != nullptr) session_.page->log(event);
     }

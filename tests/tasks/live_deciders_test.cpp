@@ -241,9 +241,14 @@ TEST(LiveRules, ReadsAnActionsFileAndRefusesEverySlip) {
            {"labels = {a = 'go', A = 'go'}\nactions.go = 'GO'", "comes twice"},
            {"labels.a = 'og'\nactions.go = 'GO'", "'og' is not under [actions]"},
            {"actions.go = 'GO'", "has no [labels]"},
+           {tables + R"(stop = "STOP\nGO 2")", "line 6: the text of stop holds a line break"},
+           {tables + R"(stop.text = "STOP\rGO 2")", "two messages"},
+           {"controller = {heartbeat = 'PING;GO 2', line_end = ';'}" + tables, "two messages"},
            {deep + " = 1", "dots in a line"}}) {
     EXPECT_THAT(error_of([&] { read(text); }), HasSubstr(cause));
   }
+  EXPECT_EQ(read(R"(controller = {disarmed = "HALT\n", line_end = ""})" + tables).protocol.disarmed, "HALT\n");
+  EXPECT_THAT(error_of([] { plain_rules(std::vector<std::string>{"a\nGO 2"}); }), HasSubstr("holds a line break"));
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include <future>
 
 #include "io/file.hpp"
+#include "io/folder_lock.hpp"
 #include "io/shuffle.hpp"
 #include "tasks/live/page.hpp"
 #include "tasks/live/record.hpp"
@@ -66,8 +67,10 @@ struct MockController : LoopbackSocket {
   std::optional<io::Descriptor> connection;
 };
 
+int port_of(const Page& page) { return std::stoi(page.url().substr(page.url().rfind(':') + 1)); }
+
 std::string ask(const Page& page, const std::string& request, const std::string& host = "localhost") {
-  const int port = std::stoi(page.url().substr(page.url().rfind(':') + 1));
+  const int port = port_of(page);
   LoopbackSocket client(port);
   EXPECT_EQ(connect(client.descriptor.number(), client.generic(), client.bytes), 0);
   const std::string text = fmt::format("{} HTTP/1.1\r\nHost: {}:{}\r\nConnection: close\r\n\r\n", request, host, port);
@@ -177,6 +180,36 @@ TEST_F(LiveSession, AStalledReaderDisarms) {
   EXPECT_THAT(wait_for("recovered"), AllOf(HasSubstr(R"("event":"disarmed")"), Not(HasSubstr(R"("text":"c")"))));
 }
 
+TEST_F(LiveSession, AnArmingSignFromBeforeAFaultMustBeHeldAnew) {
+  session.rules.timing = {};
+  const auto open = [] {
+    return [count = 0](io::Photo& photo) mutable -> std::optional<double> {
+      constexpr std::array kTimes{0.0, 0.2, 0.4, 9.0, 9.2, 9.4, 9.6};
+      if (count == std::ssize(kTimes)) return std::nullopt;
+      photo = {16, 16, std::vector<std::uint8_t>(768, 100 + count)};
+      photo.rgb[0] = 0;
+      return kTimes[count++];
+    };
+  };
+  session.source = {open, Pace::kFast};
+  run_session(session, *this);
+  EXPECT_THAT(wait_for("end"), AllOf(HasSubstr(R"("recovered","time":9.0)"), HasSubstr(R"("armed","time":9.6)")));
+}
+
+TEST(LivePage, DoesNotTakeTheBodyOfARefusedRequestForAnother) {
+  const Page page(0, "Test");
+  LoopbackSocket client(port_of(page));
+  const int socket = client.descriptor.number();
+  ASSERT_EQ(connect(socket, client.generic(), client.bytes), 0);
+  const std::string body = fmt::format("GET /state HTTP/1.1\r\nHost: localhost:{}\r\n\r\n", port_of(page));
+  const std::string head =
+      fmt::format("POST / HTTP/1.1\r\nHost: other.invalid\r\nContent-Length: {}\r\n\r\n", body.size());
+  ASSERT_EQ(write(socket, head.data(), head.size()), std::ssize(head));
+  EXPECT_THAT(read_until(socket, "\r\n\r\n"), HasSubstr(" 403 "));
+  send(socket, body.data(), body.size(), MSG_NOSIGNAL);  // which fails if the page has hung up already
+  EXPECT_EQ(read_until(socket), "");
+}
+
 TEST(LiveRejection, TheDistanceIsMahalanobiss) {
   // The covariance is [[2.5, 1.5], [1.5, 2.5]], and shrinkage adds 0.125 to its eigenvalues of 4 and 1.
   const std::vector<Look> looks{{{}, {3, 2}}, {{}, {-1, -2}}, {{}, {11, 9}}, {{}, {9, 11}}};
@@ -234,6 +267,8 @@ TEST(LiveRecord, AddsToAClassAndReplacesNothing) {
   const Recording clips = record(job, observer);
   ASSERT_EQ(clips.files.size(), 2);
   EXPECT_EQ(io::VideoReader(clips.files[1]).count(), 10);
+  const io::FolderLock other_recording(clips.folder);
+  EXPECT_THAT(error_of([&] { record(job, observer); }), HasSubstr("is being written by another run"));
   job.label = "../a";
   EXPECT_THAT(error_of([&] { record(job, observer); }), HasSubstr("names files"));
 }
