@@ -144,7 +144,7 @@ TEST_F(Program, TheDemoLearnsAndItsFilesServeTheOtherVerbs) {
   EXPECT_EQ(settings["optimizer"], "sgd");
   EXPECT_EQ(settings["schedule"], "one-cycle");
   EXPECT_EQ(settings["flip"], false);
-  EXPECT_EQ(settings["size"], json({64, 64}));
+  EXPECT_EQ(settings["input"]["width"], 64);
   EXPECT_EQ(settings["seed"], 10);
   EXPECT_EQ(settings["phases"][0], json({{"epochs", 1}, {"rate", 0.01}, {"freeze", "body"}}));
   EXPECT_EQ(settings["phases"][1], json({{"epochs", 1}, {"rate", 0.001}, {"freeze", ""}}));

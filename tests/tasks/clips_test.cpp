@@ -125,7 +125,8 @@ void film(const fs::path& path, const std::vector<double>& steps, int look = 0) 
 
 Architecture tiny_network(Stream stream) {
   const auto body = [](Layers& layers, Tensor x, const NetworkSettings& /*settings*/) {
-    return mean(tanh(layers.conv("conv", x, 4, 3)), {1, 2, 3});
+    x = tanh(layers.conv("conv", x, 4, 3));
+    return mean(x, {1, 2, 3});
   };
   const ClipRecipe clip{.frames = 4, .stream = stream, .flow = flow_preset("fast"), .flow_bound = 4};
   return {.name = "tiny",

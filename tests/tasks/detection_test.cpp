@@ -315,9 +315,19 @@ TEST_P(Detection, LearnsFromScratchAndKeepsItsHeadsForTheSameClassesInAnyOrder) 
   run.job.start_from(result.model_file);
   run.job.architecture.training.phases = {{1, 1e-5F}};
   EXPECT_GT(run.train(exact()).last.val_score, 0.9);
+}
 
-  run.job.architecture.training.phases[0].freeze = kWholeBody;
-  const Model tuned = weights::load_model(run.train(exact()).model_file, exact());
+TEST(DetectorTuning, FreezingTheBodyLeavesEveryHeadToTrain) {
+  const Device cpu = Device::open("cpu");
+  DrawnRun run(10, 1);
+  run.job.architecture = weights::parse_cfg(tiny_cfg() + "\n[route]\nlayers=-3\n" + std::string(kHead));
+  run.job.architecture.training.phases = {{1, 1e-3F}};
+  const fs::path start = run.train(cpu).model_file;
+  const Model model = weights::load_model(start, cpu);
+
+  run.job.start_from(start);
+  run.job.architecture.training.phases = {{1, 1e-3F, kWholeBody}};
+  const Model tuned = weights::load_model(run.train(cpu).model_file, cpu);
   const std::vector<std::string> heads = model.architecture().settings.darknet.head_layers();
   ASSERT_EQ(heads.size(), 2);
   for (const auto& [name, weight] : tuned.parameters().named()) {
