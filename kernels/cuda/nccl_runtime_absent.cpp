@@ -7,7 +7,7 @@ Nccl::Nccl(Ranks& /*ranks*/) {
   throw DeviceError("several GPUs need NCCL, which this build lacks: install libnccl-dev, and build again");
 }
 
-Nccl::~Nccl() = default;
+Nccl::~Nccl() {}
 
 void Nccl::enqueue(const AllReduce& /*call*/, CUstream_st* /*stream*/) const {}
 
