@@ -104,7 +104,8 @@ void list_instructions(const Schedule& step, const Writers& writers, Description
   }
 }
 
-// Going backwards, an operation whose result is gone has the maker of the operation that read it.
+// Going backwards, an operation whose result is gone has the maker of the first operation that read it.
+// A later reader, such as its gradient, may be served by what that one left.
 void match_written(const Graph& written, const Graph& fused, const Writers& writers, Description& description) {
   const std::vector<Changes> changes = classify(written);
   std::vector<int> makers(written.values.size(), kUnknown);
@@ -112,6 +113,7 @@ void match_written(const Graph& written, const Graph& fused, const Writers& writ
     if (changes[id] == Changes::kWithVariables && !written.inputs.empty()) makers[id] = Description::kPrepared;
     if (const std::vector<int> places = writers.of(id); !places.empty()) makers[id] = places.front();
   }
+  const std::vector<int> still_there = makers;
   for (int i = static_cast<int>(written.instructions.size()) - 1; i >= 0; --i) {
     const Instruction& operation = written.instructions[i];
     const auto made = std::ranges::find_if(operation.outputs, [&](ValueId id) { return makers[id] != kUnknown; });
@@ -126,7 +128,7 @@ void match_written(const Graph& written, const Graph& fused, const Writers& writ
     const bool is_view = only_moves && maker >= 0 && fused.instructions[maker].outputs[0] != *made;
     description.written[i].instruction = is_view ? Description::kFree : maker;
     for (const ValueId input : operation.inputs) {
-      if (input != kAbsent && makers[input] == kUnknown) makers[input] = maker;
+      if (input != kAbsent && still_there[input] == kUnknown) makers[input] = maker;
     }
   }
 }

@@ -68,6 +68,8 @@ TEST_F(Program, ProfileListsEachLaunchByTimeLostAndWritesATrace) {
   EXPECT_EQ(flops, 3 * signet("summary asl-cnn --size 16 --json").parsed()["flops"].get<double>());
   EXPECT_THAT(profile.dump(), HasSubstr("conv2"));
   EXPECT_EQ(json::parse(contents(folder / "t.json"))["traceEvents"].size(), profile["launches"].size());
+  EXPECT_THAT(signet("profile asl-cnn --size 16 --peaks 1,100 --most 999 --device cpu").out,
+              ::testing::ContainsRegex("conv_forward_pooled +conv1, pool1"));
 }
 
 TEST_F(Program, DoctorNamesTheDevice) {
