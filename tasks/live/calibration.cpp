@@ -18,11 +18,15 @@ constexpr std::uint64_t kSeed = 1;
 // A sensor's noise, of a strength for each photo. Nothing gets darker than black.
 Tensor with_noise(const Tensor& prepared, const InputRecipe& input, const Tensor& strengths) {
   const int channels = input.colours.count();
-  std::vector<float> noise(count_of(input.prepared_shape(1)));
-  const kernels::Random random{kSeed};
-  for (Index i = 0; i < std::ssize(noise); ++i) noise[i] = random.normal(i) * input.colours.scale[i % channels];
-  const Tensor black({channels}, std::span(input.colours.offset, channels));
-  return maximum(prepared + Tensor(input.prepared_shape(1), noise) * reshape(strengths, {-1, 1, 1, 1}), black);
+  const auto count = static_cast<int>(count_of(input.prepared_shape(1)));
+  std::vector<float> noise(count), black(count);
+  for (int i = 0; i < count; ++i) {
+    noise[i] = kernels::Random{kSeed}.normal(i) * input.colours.scale[i % channels];
+    black[i] = input.colours.offset[i % channels];
+  }
+  // Whole photos as rows, since rows of three channels would leave most of a vector's lanes idle.
+  const Tensor noisy = flatten(prepared) + Tensor({count}, noise) * reshape(strengths, {-1, 1});
+  return reshape(maximum(noisy, Tensor({count}, black)), prepared.shape());
 }
 
 // Cuts it into four strips, and leaves no two together that were neighbours.
