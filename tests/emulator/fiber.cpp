@@ -5,6 +5,11 @@
 
 #include "tests/emulator/sanitizer.hpp"
 
+// To catch a use after return, the sanitizer would map a second stack for every thread of every block, which makes
+// kernels seven times slower. The tests that run on the CPU keep that check.
+// NOLINTNEXTLINE(readability-identifier-naming): the sanitizer's name
+extern "C" const char* __asan_default_options() { return "detect_stack_use_after_return=0"; }
+
 namespace signet::emulator {
 namespace {
 
