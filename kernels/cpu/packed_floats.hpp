@@ -4,9 +4,20 @@
 #include <cstdint>
 #include <cstring>
 
+#include "kernels/unroll.hpp"
 #include "kernels/view.hpp"
 
 namespace signet::kernels::cpu {
+
+// Every choice between vectors goes through this loop, which is vectorised once the instruction set is known. A choice
+// between whole vectors gets its kind of mask before that, and for AVX-512 GCC then takes it apart lane by lane.
+template <class Formula, class Vector, class... Others>
+Vector lane_by_lane(Formula formula, const Vector& first, const Others&... others) {
+  Vector result;
+  SIGNET_VECTOR_LOOP
+  for (std::size_t i = 0; i < sizeof result / sizeof result[0]; ++i) result[i] = formula(first[i], others[i]...);
+  return result;
+}
 
 template <int kFloats>
 struct VectorRanking;  // see columns/max_pool.hpp
@@ -47,7 +58,7 @@ struct PackedFloats {
 
   template <class Formula>
   static Vector each(const Vector& x, Formula formula) {
-    return formula(x);
+    return lane_by_lane(formula, x);
   }
 };
 
@@ -66,13 +77,17 @@ struct VectorRanking {
   static Taps taps(int tap) { return Taps{} + tap; }
   static Values load(const View& x, Index row, int column) { return PackedFloats<kFloats>::load(x, row, column); }
 
-  // A NaN in b is added on, as GCC takes two conditions in one choice apart lane by lane.
   static Values maximum(const Values& a, const Values& b) {
-    return (b > a ? b : a) + (b <= values(INFINITY) ? Values{} : b);
+    return lane_by_lane([](float x, float y) { return kernels::maximum(x, y); }, a, b);
   }
 
-  static Taps if_greater(const Values& a, const Values& b, const Taps& yes, const Taps& no) { return a > b ? yes : no; }
-  static Taps earlier(const Taps& a, const Taps& b, int shift) { return a < b + shift ? a : b + shift; }
+  static Taps if_greater(const Values& a, const Values& b, const Taps& yes, const Taps& no) {
+    return lane_by_lane([](int first, int second, float x, float y) { return x > y ? first : second; }, yes, no, a, b);
+  }
+
+  static Taps earlier(const Taps& a, const Taps& b, int shift) {
+    return lane_by_lane([](int x, int y) { return x < y ? x : y; }, a, b + shift);
+  }
 
   static void store(const View& y, Index row, int column, const Values& values) {
     PackedFloats<kFloats>::store(y, row, column, values);
@@ -90,7 +105,8 @@ struct VectorRanking {
   }
 
   static Values add_if_won(const Values& sum, const Values& dy, const Taps& winners, int tap) {
-    return winners == tap ? sum + dy : sum;
+    return lane_by_lane([tap](float lost, float won, int winner) { return winner == tap ? won : lost; }, sum, sum + dy,
+                        winners);
   }
 };
 
