@@ -12,17 +12,14 @@ struct Activation {
   float slope = 1;
   float ceiling = INFINITY;
 
-  // T is a float, or a CPU's vector of them.
-  template <class T>
-  SIGNET_HD T operator()(T x) const {
-    const T y = x > 0 ? x : x * slope;
+  SIGNET_HD float operator()(float x) const {
+    const float y = x > 0 ? x : x * slope;
     return y > ceiling ? ceiling : y;
   }
 
   // The derivative, read from the output `y`, so that the input need not be kept.
-  template <class T>
-  SIGNET_HD T derivative(T y) const {
-    const T above_zero = y < ceiling ? 1.0F : 0.0F;
+  SIGNET_HD float derivative(float y) const {
+    const float above_zero = y < ceiling ? 1.0F : 0.0F;
     return y > 0 ? above_zero : slope;
   }
 

@@ -101,7 +101,6 @@ struct Loose {
     store_lanes(view, row * view.channels + column * kWidth, lanes_for(view.channels - column * kWidth), vector);
   }
 
-  // `formula` must take a float or a CPU's vector alike.
   template <class Formula>
   SIGNET_HD static Vector each(const Vector& x, Formula formula) {
     return Floats::of([&](int i) { return formula(x[i]); });

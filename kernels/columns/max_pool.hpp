@@ -98,6 +98,13 @@ struct PoolStrips {
   int columns = ceil_div(call.x.channels, Cut::Access::kWidth);
 
   SIGNET_HD void operator()(Rows some, int column) const {
+    if (call.winners != nullptr) return pool<true>(some, column);
+    pool<false>(some, column);
+  }
+
+  // Without winners to store, the compiler drops the leaders' taps, and with them most of the comparisons.
+  template <bool kWinners>
+  SIGNET_HD void pool(Rows some, int column) const {
     for (int i = 0; i < some.count; ++i) {
       Pixel first = numbering.locate(some[i]);
       first.at.w *= Cut::kOutputs;
@@ -106,7 +113,7 @@ struct PoolStrips {
       const Index start = first.image * output.volume() + output.number(first.at);
       SIGNET_UNROLL_ALL
       for (int o = 0; o < Cut::kOutputs; ++o) {
-        if (first.at.w + o < output.w) store_best(leaders + o * Cut::kStride, start + o, column);
+        if (first.at.w + o < output.w) store_best<kWinners>(leaders + o * Cut::kStride, start + o, column);
       }
     }
   }
@@ -141,12 +148,13 @@ struct PoolStrips {
   }
 
   // Of the leaders that equal the maximum, the one with the first tap wins.
+  template <bool kWinners>
   SIGNET_HD void store_best(const Leader* leaders, Index pixel, int column) const {
     auto best = leaders[0].value;
     SIGNET_UNROLL_ALL
     for (int j = 1; j < Cut::kTaps; ++j) best = Ranking::maximum(best, leaders[j].value);
     Ranking::store(call.y, pixel, column, best);
-    if (call.winners == nullptr) return;
+    if (!kWinners) return;
 
     const auto none = Ranking::taps(kNoWinner);
     auto winner = none;
