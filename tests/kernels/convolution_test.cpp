@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "kernels/cpu/convolution/winograd.hpp"
+#include "kernels/cpu/convolution/winograd_cells.hpp"
 #include "kernels/stride_classes.hpp"
 #include "tests/reference/convolution_trial.hpp"
 #include "tests/support/devices.hpp"
@@ -149,6 +150,20 @@ TEST_P(Convolution, PoolsToTheFirstOfEqualTaps) {
   }
 }
 
+// Or a run that has diverged would go on, with a layer of zeros.
+TEST_P(Convolution, PoolsANanToANan) {
+  for (const ConvShape& shape : {same_2d(1, 3, 16, 12, 14), same_2d(1, 16, 32, 12, 14)}) {
+    for (const ConvVariant& variant : variants_of(shape, *backend)) {
+      if (variant.pass != ConvPass::kForward || !variant.pooled) continue;
+      ConvProblem problem(shape, variant);
+      problem.x.values.front() = NAN;
+      const Matrix y = run(*backend, problem, Layout::kNatural).main;
+      EXPECT_TRUE(std::isnan(y.at(0, 0))) << describe(variant);
+      EXPECT_FALSE(std::isnan(y.at(1, 0))) << describe(variant);
+    }
+  }
+}
+
 TEST_P(Convolution, GivesTheSameBitsTwice) {
   const ConvShape shape = same_2d(3, 16, 32, 14, 18);
   for (const ConvVariant& variant : variants_of(shape, *backend)) {
@@ -203,6 +218,34 @@ TEST_F(CpuConvolution, AgreesWithTheReferenceByWinograd) {
   }
 }
 
+// Several blocks of lines, slabs and panels with ragged ends, in place and with half a cell over.
+std::vector<ConvCase> cases_for_cells() {
+  constexpr Dims kOne = all(1);
+  return {{"blocks", same_2d(3, 16, 17, 21, 27)},
+          {"slabs", same_2d(1, 150, 70, 9, 11), Layout::kSlice},
+          {"in_place", {2, 19, 16, {{2, 8, 12}, {1, 3, 3}}}, Layout::kSlice},
+          {"beyond_the_filter", {1, 16, 20, {{2, 5, 6}, {1, 3, 3}, kOne, kOne, {1, 4, 0}, {0, 3, 5}}}}};
+}
+
+TEST_F(CpuConvolution, AgreesWithTheReferenceInCells) {
+  for (const ConvCase& conv : cases_for_cells()) {
+    EXPECT_TRUE(cpu::suits_cells(conv.shape)) << conv.name;
+    EXPECT_EQ(faults_of(*open_cpu(), conv), "");
+  }
+  EXPECT_EQ(faults_of(*open_cpu(), {"a_stride_class", same_2d(2, 17, 19, 21, 23, 5, 2)}), "");
+}
+
+// Rounding noise there would switch on a ReLU that has no bias yet.
+TEST_F(CpuConvolution, GivesExactZerosInCellsWhereTheFilterSeesOnlyZeros) {
+  constexpr int kSide = 12;
+  constexpr int kDarkLines = 6;
+  ConvProblem problem(same_2d(1, 16, 16, kSide, kSide), {});
+  ASSERT_TRUE(cpu::suits_cells(problem.shape));
+  std::fill_n(problem.x.values.begin(), kDarkLines * kSide * 16, 0);
+  const std::vector<float> y = run(*open_cpu(), problem, Layout::kNatural).main.values;
+  EXPECT_EQ(std::ranges::count(y, 0), (kDarkLines - 1) * kSide * 16);
+}
+
 TEST_F(CpuConvolution, PoolsWithAnyPadding) {
   const auto cpu = open_cpu();
   expect_for_all(40, [&] {
@@ -220,6 +263,7 @@ TEST_F(CpuConvolution, GivesTheSameBitsOnAnyNumberOfThreads) {
   std::vector<ConvCase> cases = convolution_cases();
   for (const ConvCase& conv : cases_of_several_blocks()) cases.push_back(conv);
   cases.push_back(cases_for_winograd()[0]);
+  cases.push_back(cases_for_cells()[0]);
   for (const ConvCase& conv : cases) {
     for (const ConvVariant& variant : variants_of(conv.shape, *open_cpu())) {
       const ConvProblem problem(conv.shape, variant);
@@ -244,6 +288,7 @@ TEST_F(CpuConvolution, AgreesWithTheReferenceOnOlderInstructionSets) {
       if (conv.shape.flops() > 1e7) continue;  // short vectors reach every boundary on smaller shapes
       EXPECT_EQ(faults_of(*cpu, conv), "") << hwy::TargetName(target);
     }
+    EXPECT_EQ(faults_of(*cpu, {"slabs_of_cells", same_2d(1, 70, 18, 8, 9)}), "") << hwy::TargetName(target);
   }
 }
 

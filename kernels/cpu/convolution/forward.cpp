@@ -1,21 +1,17 @@
-// The forward pass as a product of matrices: result[pixel][channel] = patches[pixel][k] * weights[k][channel].
-// The data gradient is the same product over dy, once for each stride class, with the weights read the other way.
+// The forward pass and the data gradient: the choice of method, and the direct one.
 
 #include <algorithm>
-#include <optional>
 
 #include "kernels/columns.hpp"
 #include "kernels/convolution.hpp"
-#include "kernels/cpu/convolution/panels.hpp"
-#include "kernels/cpu/convolution/patches.hpp"
 #include "kernels/cpu/convolution/pooled_gradients.hpp"
+#include "kernels/cpu/convolution/product.hpp"
 #include "kernels/cpu/convolution/winograd.hpp"
-#include "kernels/stride_classes.hpp"
+#include "kernels/cpu/convolution/winograd_cells.hpp"
 
 namespace signet::kernels::cpu {
 namespace {
 
-// A task packs each weight once for all its pixels, so it wants many; its patches and sums should stay in cache.
 constexpr int kBlockPixels = 1024;
 // How many weights are packed at a time.
 constexpr int kPackedFloats = 32 * 1024;
@@ -24,46 +20,28 @@ constexpr int kStoredPixels = 4 * kMostTileRows;
 // Up to this many samples, a dense layer is bound by reading its weights, and packing them would cost more.
 constexpr int kFewSamples = 4;
 
-struct Product {
-  int batch;
-  View input;
-  StrideClass geometry;  // the window over the input, and where its outputs go in the result
-  Dims result_size;
-  View result;
-  Epilogue epilogue;
-  // weights[k][channel] is w[weight_rows[k] + channel * weight_pitch].
-  const float* w;
-  std::vector<Index> weight_rows;
-  Index weight_pitch;
-  std::optional<ConvForward> pooling;
-};
-
-// A task is a block of lines and a group of channels.
 class ProductTasks {
  public:
   ProductTasks(Scratch& scratch, int threads, Product product)
       : product_(std::move(product)),
         lines_(product_.geometry.window, product_.batch, product_.pooling ? fused_pool_window({}).filter : all(1)),
-        blocks_(ceil_div(lines_.count, std::max(kBlockPixels / lines_.pixels, 1))),
-        groups_(blocks_ < threads ? parts_for_balance(blocks_, threads, simd_.vectors(product_.result.channels)) : 1) {
-    blocks_ = std::min(ceil_div(round_up(blocks_ * groups_, threads), groups_), lines_.count);
-    const int most_lines = ceil_div(lines_.count, blocks_);
-    const Index most_pixels = round_up(static_cast<Index>(most_lines) * lines_.pixels, kMostTileRows);
-    patches_.emplace(scratch, threads, product_.input, product_.geometry.window, lines_, most_lines);
+        shares_(lines_, kBlockPixels, product_.result.channels, threads),
+        patches_(scratch, threads, product_.input, product_.geometry.window, lines_, shares_.most_lines()) {
+    const Index most_pixels = round_up(static_cast<Index>(shares_.most_lines()) * lines_.pixels, kMostTileRows);
     weights_ = {scratch, threads, kPackedFloats};
     sums_ = {scratch, threads, most_pixels * kMostTileVectors * simd_.lanes};
     pixels_ = {scratch, threads, most_pixels};
   }
 
-  int count() const { return blocks_ * groups_; }
+  int count() const { return shares_.count(); }
 
   void operator()(int task, int thread) const {
-    const Range lines = part_of({0, lines_.count}, task / groups_, blocks_);
-    const Patches::Block block = patches_->stage(lines, thread);
+    const Range lines = shares_.lines(task);
+    const Patches::Block block = patches_.stage(lines, thread);
     if (!product_.pooling) list_result_pixels(lines, pixels_[thread]);
-    const Range channels = part_in_vectors(simd_, {0, product_.result.channels}, task % groups_, groups_);
+    const Range channels = shares_.channels(task);
     // Where the weights of several panels fit together, the pixels are passed over that much less often.
-    const int together = std::clamp(kPackedFloats / std::max(depth(), 1) / simd_.lanes, kMostTileVectors,
+    const int together = std::clamp(kPackedFloats / std::max(product_.depth(), 1) / simd_.lanes, kMostTileVectors,
                                     Panels::kMost * kMostTileVectors);
     const int passes = ceil_div(simd_.vectors(channels.count), together);
     for (int pass = 0; pass < passes; ++pass) {
@@ -72,28 +50,11 @@ class ProductTasks {
   }
 
  private:
-  int depth() const { return std::ssize(product_.weight_rows); }
-
   void list_result_pixels(Range lines, Index* pixels) const {
-    const Dims size = product_.result_size;
     const Index step = product_.geometry.pixel_step.w;
     for (int line = lines.first; line < lines.end(); ++line) {
-      const Index first =
-          lines_.sample(line) * size.volume() + size.number(product_.geometry.pixel(lines_.first_pixel(line)));
+      const Index first = product_.result_pixel(lines_.sample(line), lines_.first_pixel(line));
       for (int i = 0; i < lines_.pixels; ++i) *pixels++ = first + i * step;
-    }
-  }
-
-  // Weights change at every training step, so each task packs those that it needs, just before it uses them.
-  void pack_weights(int first_row, int first_channel, Panel panel) const {
-    const float* w = product_.w + first_channel * product_.weight_pitch;
-    const Index* rows = product_.weight_rows.data() + first_row;
-    if (product_.weight_pitch == 1) return simd_.pack_rows(w, rows, panel);
-    if (panel.columns < panel.pitch) std::fill(panel.data, panel.row(panel.rows), 0);  // no slow denormals
-    for (int k = 0, run = 0; k < panel.rows; k += run) {
-      run = 1;
-      while (k + run < panel.rows && rows[k + run] == rows[k] + run) ++run;
-      simd_.transpose(w + rows[k], product_.weight_pitch, {panel.row(k), run, panel.columns, panel.pitch});
     }
   }
 
@@ -103,8 +64,8 @@ class ProductTasks {
     const int pixels = lines.count * lines_.pixels;
     const int tiles = panels * ceil_div(pixels, simd_.tile_rows);
     // A copied input is needed by the next task, which is likely to be this thread's too.
-    const Index lead = patches_->in_place() ? kStoredPixels : pixels + lines_.pixels;
-    Lookaheads ahead{patches_->input_under(first + lead, pixels, tiles)};
+    const Index lead = patches_.in_place() ? kStoredPixels : pixels + lines_.pixels;
+    Lookaheads ahead{patches_.input_under(first + lead, pixels, tiles)};
     if (product_.geometry.pixel_step == all(1)) {
       const Index cell = lines_.cell.volume();
       ahead[1] = {product_.result, (first + kStoredPixels) / cell, (first + pixels) / cell, tiles};
@@ -116,17 +77,17 @@ class ProductTasks {
   void compute(Patches::Block block, Range lines, Range channels, int thread) const {
     const Panels panels(simd_, channels);
     const int pixels = lines.count * lines_.pixels;
-    const int slabs = std::max(ceil_div(depth(), kPackedFloats / round_up(channels.count, simd_.lanes)), 1);
+    const int slabs = std::max(ceil_div(product_.depth(), kPackedFloats / round_up(channels.count, simd_.lanes)), 1);
     Lookaheads ahead{};
     if (slabs == 1 && channels.count == product_.result.channels) ahead = look_ahead(lines, panels.count());
     for (int slab = 0; slab < slabs; ++slab) {
-      const Range k = part_of({0, depth()}, slab, slabs);
+      const Range k = part_of({0, product_.depth()}, slab, slabs);
       const auto weights_of = [&](const Panels::Span& panel) {
         return Panel{weights_[thread] + (panel.first - channels.first) * k.count, k.count, panel.count, panel.pitch};
       };
-      for (const Panels::Span& panel : panels) pack_weights(k.first, panel.first, weights_of(panel));
+      for (const Panels::Span& panel : panels) product_.pack_weights(simd_, k.first, panel.first, weights_of(panel));
       for (int first = 0; first < pixels; first += kStoredPixels) {
-        const Gathered patches{block.data, block.rows + first, patches_->columns() + k.first};
+        const Gathered patches{block.data, block.rows + first, patches_.columns() + k.first};
         for (const Panels::Span& panel : panels) {
           // Sums that no later slab adds to can all use the same few cache lines.
           float* place = sums_[thread] + (slabs > 1 ? static_cast<Index>(first) * panel.pitch : 0);
@@ -151,20 +112,24 @@ class ProductTasks {
   const VectorKernels& simd_ = vector_kernels();
   Product product_;
   Lines lines_;
-  int blocks_, groups_;
-  std::optional<Patches> patches_;
+  ProductShares shares_;
+  Patches patches_;
   PerThread<float> weights_, sums_;
   PerThread<Index> pixels_;
 };
 
 // The products run one after another, so they share their scratch memory.
-void record_products(Recorder& recorder, const char* name, std::vector<Product> products) {
+void record_in_turn(Recorder& recorder, const char* name, std::vector<Product> products) {
   Scratch largest = recorder.scratch();
   for (Product& product : products) {
     Scratch scratch = recorder.scratch();
-    ProductTasks tasks(scratch, recorder.threads(), std::move(product));
-    const int count = tasks.count();
-    launch_tasks(recorder, name, count, std::move(tasks));
+    if (suits_cells({product.batch, product.input.channels, product.result.channels, product.geometry.window})) {
+      record_cells(recorder, scratch, name, product);
+    } else {
+      ProductTasks tasks(scratch, recorder.threads(), std::move(product));
+      const int count = tasks.count();
+      launch_tasks(recorder, name, count, std::move(tasks));
+    }
     if (scratch.bytes() > largest.bytes()) largest = scratch;
   }
   recorder.scratch() = largest;
@@ -189,7 +154,7 @@ void record_dot_products(Recorder& recorder, const ConvForward& call) {
 
 }  // namespace
 
-void record_direct(Recorder& recorder, const ConvForward& call) {
+void record_products(Recorder& recorder, const ConvForward& call) {
   const Window& window = call.shape.window;
   if (window == Window{} && call.shape.batch <= kFewSamples) return record_dot_products(recorder, call);
 
@@ -207,10 +172,10 @@ void record_direct(Recorder& recorder, const ConvForward& call) {
       product.weight_rows.push_back(call.w.offset(tap, channel));
     }
   }
-  record_products(recorder, call.pooled ? "conv_forward_pooled" : "conv_forward", {std::move(product)});
+  record_in_turn(recorder, call.pooled ? "conv_forward_pooled" : "conv_forward", {std::move(product)});
 }
 
-void record_direct(Recorder& recorder, const ConvDataGradient& call) {
+void record_products(Recorder& recorder, const ConvDataGradient& call) {
   const Window& window = call.shape.window;
   std::vector<Product> products;
   for (const StrideClass& part : stride_classes(window)) {
@@ -229,25 +194,27 @@ void record_direct(Recorder& recorder, const ConvDataGradient& call) {
       }
     }
   }
-  record_products(recorder, "conv_data_gradient", std::move(products));
+  record_in_turn(recorder, "conv_data_gradient", std::move(products));
 }
 
 void record(Recorder& recorder, const ConvForward& call) {
-  if (!call.pooled && suits_winograd(call.shape)) {
+  if (!call.pooled && !suits_cells(call.shape) && suits_winograd(call.shape)) {
     record_winograd(recorder, call);
   } else {
-    record_direct(recorder, call);
+    record_products(recorder, call);
   }
   if (call.statistics) record(recorder, ColumnCall{call.measure_result()});
 }
 
 void record(Recorder& recorder, const ConvDataGradient& call) {
+  ConvShape over_dy = call.shape;
+  over_dy.window = stride_class(call.shape.window, all(0)).window;
   if (call.winners != nullptr) {
     record_pooled(recorder, call);
-  } else if (suits_winograd(call.shape)) {
+  } else if (!suits_cells(over_dy) && suits_winograd(call.shape)) {
     record_winograd(recorder, call);
   } else {
-    record_direct(recorder, call);
+    record_products(recorder, call);
   }
   if (call.measure) record(recorder, ColumnCall{call.measure});
 }

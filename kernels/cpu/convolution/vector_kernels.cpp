@@ -3,55 +3,28 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/convolution/vector_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/convolution/lanes_inl.hpp"
+#include "kernels/cpu/convolution/tile_inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace signet::kernels::cpu::HWY_NAMESPACE {
 namespace {
 
-// A tile's sums fill three quarters of the registers: 32 on AVX-512 and ARM, and otherwise 16.
-constexpr int kTileRows = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? kMostTileRows : kMostTileRows / 2;
-
-template <int kVectors>
-using Tile = Vector[kTileRows][kVectors];
-
-// The one multiplication behind all three passes. Each step adds an outer product to sums that stay in registers:
-// a few vectors from one row of b, times one float from each row of a.
 template <int kVectors>
 HWY_INLINE void add_products(const Gathered& a, int first_row, const Panel& b, Tile<kVectors>& tile) {
   const float* rows[kTileRows];
 #pragma GCC unroll 8
   for (int i = 0; i < kTileRows; ++i) rows[i] = a.data + a.rows[first_row + i];
-  for (Index k = 0; k < b.rows; ++k) {
-    const Index column = a.columns[k];
-    Vector b_row[kVectors];
-    for (int v = 0; v < kVectors; ++v) b_row[v] = hn::Load(kFloats, b.data + (k * kVectors + v) * kLanes);
-#pragma GCC unroll 8
-    for (int i = 0; i < kTileRows; ++i) {
-      const Vector factor = hn::Set(kFloats, rows[i][column]);
-      for (int v = 0; v < kVectors; ++v) tile[i][v] = hn::MulAdd(factor, b_row[v], tile[i][v]);
-    }
-  }
+  for (Index k = 0; k < b.rows; ++k) tile.add_outer_product(rows, a.columns[k], b.data + k * tile.kPitch);
 }
 
 template <int kVectors>
 void multiply_tiles(const Gathered& a, const Panel& b, const Panel& sums, bool accumulate, Lookaheads& ahead) {
-  constexpr int kPitch = kVectors * kLanes;
   for (int first = 0; first < sums.rows; first += kTileRows) {
     for (Lookahead& stream : ahead) stream.fetch_share();
     float* stored = sums.row(first);
-    Tile<kVectors> tile;
-#pragma GCC unroll 8
-    for (int i = 0; i < kTileRows; ++i) {
-      for (int v = 0; v < kVectors; ++v) {
-        tile[i][v] = accumulate ? hn::Load(kFloats, stored + i * kPitch + v * kLanes) : hn::Zero(kFloats);
-      }
-    }
-    add_products<kVectors>(a, first, b, tile);
-#pragma GCC unroll 8
-    for (int i = 0; i < kTileRows; ++i) {
-      for (int v = 0; v < kVectors; ++v) hn::Store(tile[i][v], kFloats, stored + i * kPitch + v * kLanes);
-    }
+    Tile<kVectors> tile(accumulate ? stored : nullptr);
+    add_products(a, first, b, tile);
+    tile.store(stored);
   }
 }
 
@@ -155,12 +128,8 @@ template <int kVectors>
 void multiply_and_store_tiles(const Gathered& a, const Panel& b, int rows, const Destination& to, Lookaheads& ahead) {
   for (int first = 0; first < rows; first += kTileRows) {
     for (Lookahead& stream : ahead) stream.fetch_share();
-    Tile<kVectors> tile;
-#pragma GCC unroll 8
-    for (auto& row : tile) {
-      for (Vector& sum : row) sum = hn::Zero(kFloats);
-    }
-    add_products<kVectors>(a, first, b, tile);
+    Tile<kVectors> tile(nullptr);
+    add_products(a, first, b, tile);
     const VectorActivation activation(to.epilogue.activation);
     Vector bias[kVectors];
     for (int v = 0; v < kVectors; ++v) bias[v] = load_bias(to.epilogue, to.channel + v * kLanes, kLanes);
@@ -169,7 +138,7 @@ void multiply_and_store_tiles(const Gathered& a, const Panel& b, int rows, const
       if (first + i >= rows) break;
       float* row = to.result.as<float>() + to.result.offset(to.pixels[first + i], to.channel);
       for (int v = 0; v < kVectors; ++v)
-        hn::StoreU(activation(hn::Add(tile[i][v], bias[v])), kFloats, row + v * kLanes);
+        hn::StoreU(activation(hn::Add(tile.sums[i][v], bias[v])), kFloats, row + v * kLanes);
     }
   }
 }
@@ -199,7 +168,7 @@ void store_pooled(const Panel& panel, const ConvForward& call, Index pixel, int 
       for (int tap = 0; tap < 4; ++tap) {
         const Vector value = hn::Add(hn::Load(kFloats, sums.row(4 * i + tap) + j), bias);
         const auto wins = hn::Gt(value, best);
-        best = hn::IfThenElse(wins, value, best);
+        best = hn::IfThenElse(hn::Or(wins, hn::IsNaN(value)), value, best);
         winner = hn::IfThenElse(hn::RebindMask(integers, wins), hn::Set(integers, tap), winner);
       }
       store_first(best, kFloats, y.as<float>() + y.offset(pixel + i, channel + j), count);

@@ -96,7 +96,7 @@ class WeightGradientTasks {
 
 }  // namespace
 
-void record_direct(Recorder& recorder, const ConvWeightGradient& call) {
+void record_products(Recorder& recorder, const ConvWeightGradient& call) {
   const WeightGradientTasks tasks(recorder.scratch(), recorder.threads(), call);
   launch_tasks(recorder, "conv_weight_gradient", tasks.count(), tasks);
   tasks.splits().record_sum(recorder);
@@ -105,7 +105,7 @@ void record_direct(Recorder& recorder, const ConvWeightGradient& call) {
 void record(Recorder& recorder, const ConvWeightGradient& call) {
   if (call.winners != nullptr) return record_pooled(recorder, call);
   if (suits_winograd(call.shape)) return record_winograd(recorder, call);
-  record_direct(recorder, call);
+  record_products(recorder, call);
 }
 
 }  // namespace signet::kernels::cpu

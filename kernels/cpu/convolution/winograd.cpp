@@ -158,7 +158,7 @@ class Pass {
     const Scratch start = recorder_.scratch();
     for (int j = 0; j < kProducts; ++j) {
       recorder_.scratch() = start;
-      record_direct(recorder_, call_for(j));
+      record_products(recorder_, call_for(j));
     }
   }
 

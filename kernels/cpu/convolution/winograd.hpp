@@ -12,9 +12,9 @@ void record_winograd(Recorder& recorder, const ConvForward& call);
 void record_winograd(Recorder& recorder, const ConvDataGradient& call);
 void record_winograd(Recorder& recorder, const ConvWeightGradient& call);
 
-// Each pass as one product of matrices, on which the above are built.
-void record_direct(Recorder& recorder, const ConvForward& call);
-void record_direct(Recorder& recorder, const ConvDataGradient& call);
-void record_direct(Recorder& recorder, const ConvWeightGradient& call);
+// Each pass as products of matrices, on which the above are built. 3x3 layers take those of winograd_cells.hpp.
+void record_products(Recorder& recorder, const ConvForward& call);
+void record_products(Recorder& recorder, const ConvDataGradient& call);
+void record_products(Recorder& recorder, const ConvWeightGradient& call);
 
 }  // namespace signet::kernels::cpu
