@@ -147,8 +147,8 @@ def check_torchvision_vgg16(check: Checker) -> None:
     check.compare("torchvision's VGG16, random weights", photos, torch_outputs(model, transform, photos))
 
 
-def timm_model(name: str) -> tuple[Any, Any]:
-    model = timm.create_model(name, pretrained=True)
+def timm_model(name: str, file: Path) -> tuple[Any, Any]:
+    model = timm.create_model(name, pretrained=True, pretrained_cfg_overlay={"file": str(file)})
     return model, timm.data.create_transform(**timm.data.resolve_model_data_config(model))
 
 
@@ -156,13 +156,13 @@ def check_timm_vgg16(check: Checker) -> None:
     if file := download("timm/vgg16.tv_in1k"):
         check.convert(file, "--as", "vgg16")
         photos = photos_of(2, (256, 301))
-        check.compare("timm/vgg16.tv_in1k", photos, torch_outputs(*timm_model("vgg16.tv_in1k"), photos))
+        check.compare("timm/vgg16.tv_in1k", photos, torch_outputs(*timm_model("vgg16.tv_in1k", file), photos))
 
 
 def check_resnet18_example(check: Checker) -> None:
     if file := download("timm/resnet18.a1_in1k"):
         photos = photos_of(8, (313, 235))
-        expected = np.exp(torch_outputs(*timm_model("resnet18.a1_in1k"), photos))
+        expected = np.exp(torch_outputs(*timm_model("resnet18.a1_in1k", file), photos))
         lines = subprocess.check_output([check.build / "example-resnet18", file, *check.save_photos(photos)], text=True)
         found = np.array([[pair.split() for pair in line.split("\t")[1:]] for line in lines.splitlines()], float)
         best = np.argsort(-expected)[:, :5]
