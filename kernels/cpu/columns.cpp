@@ -56,7 +56,8 @@ struct Launcher {
     using Narrow = PackedFloats<std::min(kWidest, kLanes)>;
     if (std::ranges::all_of(views, Wide::suits)) return use(Wide{});
     if (std::ranges::all_of(views, Narrow::suits)) return use(Narrow{});
-    use(columns::Loose{});
+    // Loose gains little from wider vectors and takes the longest to compile, so only the baseline has it.
+    if constexpr (HWY_TARGET == HWY_STATIC_TARGET) use(columns::Loose{});
   }
 
   template <class Job>
@@ -108,7 +109,11 @@ namespace signet::kernels::cpu {
 
 HWY_EXPORT(record_columns);
 
-void record(Recorder& recorder, const ColumnCall& call) { HWY_DYNAMIC_DISPATCH(record_columns)(recorder, call); }
+void record(Recorder& recorder, const ColumnCall& call) {
+  const std::size_t before = recorder.launches().size();
+  HWY_DYNAMIC_DISPATCH(record_columns)(recorder, call);
+  if (recorder.launches().size() == before) HWY_STATIC_DISPATCH(record_columns)(recorder, call);
+}
 
 }  // namespace signet::kernels::cpu
 #endif
