@@ -108,9 +108,16 @@ TEST_F(Processes, ARunKilledAtFiftyMomentsEndsWithTheSameBits) {
   std::mt19937 random(1);
   for (int kills = 0; kills < 50; ++kills) {
     Process run(command("killed", flags + " --checkpoint-seconds 0"));
-    // Most come between or within the writing of checkpoints, and the rest while it starts.
-    if (kills % 5 != 0) wait_for_checkpoint("killed");
-    std::this_thread::sleep_for(std::chrono::microseconds(random() % (kills % 5 != 0 ? 8'000 : 100'000)));
+    // Some come while it starts. Most come between or within the writing of checkpoints, over a few steps at this
+    // build's own pace. The first checkpoint is written before any step.
+    std::chrono::duration<double> spread = 100ms;
+    if (kills % 5 != 0) {
+      wait_for_checkpoint("killed");
+      const auto first = std::chrono::steady_clock::now();
+      wait_for_checkpoint("killed");
+      spread = 3 * (std::chrono::steady_clock::now() - first);
+    }
+    std::this_thread::sleep_for(spread * std::uniform_real_distribution()(random));
     run.signal(SIGKILL);
     ASSERT_EQ(run.wait(), -1) << log("killed");
   }
