@@ -197,8 +197,9 @@ void record_products(Recorder& recorder, const ConvDataGradient& call) {
   record_in_turn(recorder, "conv_data_gradient", std::move(products));
 }
 
+// Where both of Winograd's forms suit a layer, cells save little more, and their terms outgrow a cache of 1 MiB.
 void record(Recorder& recorder, const ConvForward& call) {
-  if (!call.pooled && !suits_cells(call.shape) && suits_winograd(call.shape)) {
+  if (!call.pooled && suits_winograd(call.shape)) {
     record_winograd(recorder, call);
   } else {
     record_products(recorder, call);
@@ -207,11 +208,9 @@ void record(Recorder& recorder, const ConvForward& call) {
 }
 
 void record(Recorder& recorder, const ConvDataGradient& call) {
-  ConvShape over_dy = call.shape;
-  over_dy.window = stride_class(call.shape.window, all(0)).window;
   if (call.winners != nullptr) {
     record_pooled(recorder, call);
-  } else if (!suits_cells(over_dy) && suits_winograd(call.shape)) {
+  } else if (suits_winograd(call.shape)) {
     record_winograd(recorder, call);
   } else {
     record_products(recorder, call);
