@@ -1,15 +1,19 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <span>
 #include <string>
-#include <unordered_map>
 
 #include "io/data_set.hpp"
 
 namespace signet::tasks {
 
-// What the run that made a model file did with each sample, so that a score on samples that the model has learned does
-// not pass for a real one. It knows nothing of a file that has left its run folder.
+struct Fingerprint;
+
+// What the runs that made a model file did with each sample, so that a score on samples that the model has learned does
+// not pass for a real one. A sample is known by its bytes or, if those are new, by its path. It knows nothing of a file
+// that has left its run folder.
 class EarlierRun {
  public:
   EarlierRun() = default;
@@ -21,8 +25,18 @@ class EarlierRun {
   // kUnassigned for a sample that it did not use.
   io::Part part_of(const io::Sample& sample) const;
 
+  // A run keeps what it knew of its starting weights, as they and its `samples` may move.
+  void write(const std::filesystem::path& path, std::span<const io::Sample> samples,
+             std::span<const Fingerprint> fingerprints) const;
+  // Adds what write() kept.
+  void read(const std::filesystem::path& path);
+
  private:
-  std::unordered_map<std::string, io::Part> parts_;
+  void add_folder(const std::filesystem::path& folder);
+  void add_sample(const std::string& key, const std::string& part);
+
+  std::map<std::string, io::Part> parts_;                // by Fingerprint::bytes, and by real path
+  mutable std::map<std::string, std::string> contents_;  // the hash of each file that was asked about
 };
 
 }  // namespace signet::tasks

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <charconv>
 #include <cmath>
@@ -17,8 +18,6 @@ namespace signet::tasks {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* kFingerprints = "fingerprints.csv";
 
 fs::path numbered_folder(std::string_view name, int number) { return fmt::format("runs/{}-{}", name, number); }
 
@@ -35,6 +34,11 @@ int highest_number(std::string_view name) {
     if (entry.path() == numbered_folder(name, number)) highest = std::max<int>(highest, number);
   }
   return highest;
+}
+
+// Empty for a new one under runs/.
+fs::path folder_of(const TrainingJob& job) {
+  return job.resume && job.out.empty() ? latest_folder(job.architecture.name) : job.out;
 }
 
 // A run that was killed as it began may have left its lock and half a file.
@@ -130,8 +134,31 @@ fs::path latest_folder(std::string_view name) {
   return number > 0 ? numbered_folder(name, number) : fs::path();
 }
 
-RunFolder::RunFolder(const TrainingJob& job)
-    : job_(job), path_(job.resume && job.out.empty() ? latest_folder(job.architecture.name) : job.out) {
+bool is_file_of_run(const fs::path& path) {
+  constexpr std::array kFiles{RunFolder::kLastModel, RunFolder::kBestModel, RunFolder::kCheckpoint,
+                              RunFolder::kSettings,  RunFolder::kSplit,     RunFolder::kFingerprints,
+                              RunFolder::kInherited, RunFolder::kMetrics,   RunFolder::kReport};
+  return std::ranges::any_of(std::array{path, io::real_path(path)}, [&](const fs::path& file) {
+    std::error_code said_on_writing;
+    const auto is_beside = [&](const char* name) { return fs::exists(file.parent_path() / name, said_on_writing); };
+    return std::ranges::contains(kFiles, file.filename().native()) && is_beside(RunFolder::kSettings) &&
+           is_beside(RunFolder::kSplit);
+  });
+}
+
+EarlierRun inherited_by(const TrainingJob& job) {
+  EarlierRun earlier;
+  if (!job.weights) return earlier;
+  if (const fs::path folder = folder_of(job);
+      job.resume && !folder.empty() && fs::exists(folder / RunFolder::kInherited)) {
+    earlier.read(folder / RunFolder::kInherited);
+  } else {
+    earlier.add(job.weights->path());
+  }
+  return earlier;
+}
+
+RunFolder::RunFolder(const TrainingJob& job) : job_(job), path_(folder_of(job)) {
   if (job.resume && !path_.empty() && fs::exists(path_ / kSettings)) {
     lock_.emplace(path_);
   } else {
@@ -152,6 +179,9 @@ Checkpoint RunFolder::open(Lessons& lessons, const std::string& settings, const 
   }
   for (const fs::path& file : fs::directory_iterator(path_)) {
     if (io::is_temporary(file)) fs::remove(file);
+  }
+  if (job_.weights && !fs::exists(path_ / kInherited)) {
+    EarlierRun(job_.weights->path()).write(path_ / kInherited, lessons.syllabus().set.samples, fingerprints);
   }
   // These two hold paths, and the data may have moved.
   io::write_split_csv(path_ / kSplit, lessons.syllabus().set);

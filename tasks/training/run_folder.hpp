@@ -9,6 +9,7 @@
 #include "io/folder_lock.hpp"
 #include "tasks/reports/report.hpp"
 #include "tasks/training/checkpoint.hpp"
+#include "tasks/training/earlier_run.hpp"
 #include "tasks/training/run_settings.hpp"
 #include "weights/model_file.hpp"
 
@@ -19,6 +20,12 @@ std::filesystem::path make_folder(const std::filesystem::path& asked, std::strin
 
 // The runs/NAME-N with the highest N. Empty if there is none.
 std::filesystem::path latest_folder(std::string_view name);
+
+// Whether this is, or leads to, one of the files that a run keeps in its folder. It need not be written yet.
+bool is_file_of_run(const std::filesystem::path& path);
+
+// What the job's starting weights have learned from. A run that is resumed keeps to what it knew when it began.
+EarlierRun inherited_by(const TrainingJob& job);
 
 // The epochs of a run folder, of which there is at least one. Throws io::FileError.
 std::vector<EpochMetrics> read_metrics(const std::filesystem::path& folder);
@@ -31,6 +38,8 @@ class RunFolder {
   static constexpr const char* kCheckpoint = "checkpoint.safetensors";
   static constexpr const char* kSettings = "settings.json";
   static constexpr const char* kSplit = "split.csv";
+  static constexpr const char* kFingerprints = "fingerprints.csv";
+  static constexpr const char* kInherited = "inherited.csv";
   static constexpr const char* kMetrics = "metrics.csv";
   static constexpr const char* kReport = "report.html";
 

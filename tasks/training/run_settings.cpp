@@ -133,26 +133,28 @@ std::vector<Fingerprint> fingerprints_of(const Syllabus& syllabus) {
   std::map<fs::path, std::string> contents;  // many clips may be cut from one long video
   for (std::size_t i = 0; i < syllabus.set.samples.size(); ++i) {
     const io::Sample& sample = syllabus.set.samples[i];
-    if (sample.part != io::Part::kTrain && sample.part != io::Part::kVal) continue;
     std::string& content = contents[sample.path];
     if (content.empty()) content = io::hash_content(sample.path).text();
-    fingerprints.push_back(
-        {sample.path, io::hash_bytes(content + syllabus.answers.at(i)).text(), std::string(io::name_of(sample.part))});
+    fingerprints.push_back({sample.path, io::hash_bytes(content + syllabus.answers.at(i)).text(),
+                            std::string(io::name_of(sample.part)), to_string(content, sample.span)});
   }
   return fingerprints;
 }
 
 void write_fingerprints(const fs::path& path, const std::vector<Fingerprint>& fingerprints) {
-  std::string text = io::csv_row({"path", "content", "split"});
-  for (const auto& [file, content, part] : fingerprints) text += io::csv_row({file, content, part});
+  std::string text = io::csv_row({"path", "content", "split", "sample"});
+  for (const auto& [file, content, part, bytes] : fingerprints) text += io::csv_row({file, content, part, bytes});
   io::write_file(path, text);
 }
 
-std::vector<std::string> compare_fingerprints(const fs::path& saved, const std::vector<Fingerprint>& now) {
+std::vector<std::string> compare_fingerprints(const fs::path& saved, std::vector<Fingerprint> now) {
   std::vector<Fingerprint> before;
   for (const io::CsvRow& row : io::read_csv(saved, {"path", "content", "split"})) {
     before.push_back({row.cells[0], row.cells[1], row.cells[2]});
   }
+  const auto is_for_testing = [](const Fingerprint& one) { return one.part == io::name_of(io::Part::kTest); };
+  std::erase_if(before, is_for_testing);
+  std::erase_if(now, is_for_testing);
   std::vector<std::string> changes;
   if (const auto added = paths_only_in(now, before); !added.empty()) {
     changes.push_back("new, changed or relabelled: " + io::some_of(added));

@@ -28,12 +28,13 @@ Differences compare_settings(const std::filesystem::path& saved, const std::stri
 // A sample by its bytes and its answer, and not by its path, so that the data may move.
 struct Fingerprint {
   std::string path, content, part;
+  std::string bytes;  // as `content`, but without the answer, so that other runs know the sample too
 };
 
-// Of the samples that are trained or validated on, in order.
+// Of each of the samples, in order.
 std::vector<Fingerprint> fingerprints_of(const Syllabus& syllabus);
 void write_fingerprints(const std::filesystem::path& path, const std::vector<Fingerprint>& fingerprints);
-// A line for each kind of change.
-std::vector<std::string> compare_fingerprints(const std::filesystem::path& saved, const std::vector<Fingerprint>& now);
+// A line for each kind of change to those that are trained or validated on.
+std::vector<std::string> compare_fingerprints(const std::filesystem::path& saved, std::vector<Fingerprint> now);
 
 }  // namespace signet::tasks

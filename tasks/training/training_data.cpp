@@ -9,7 +9,7 @@
 #include "io/names.hpp"
 #include "io/selection.hpp"
 #include "tasks/faces/face_reader.hpp"
-#include "tasks/training/earlier_run.hpp"
+#include "tasks/training/run_folder.hpp"
 
 namespace signet::tasks {
 
@@ -63,7 +63,7 @@ std::size_t TrainingData::streaming_bytes(int batch) const {
 
 // Going on from a run of our own keeps that run's split, unless another is asked for.
 std::string balance_and_split(io::DataSet& set, const TrainingJob& job) {
-  const EarlierRun earlier = job.weights ? EarlierRun(job.weights->path()) : EarlierRun();
+  const EarlierRun earlier = inherited_by(job);
   if (job.balance) io::balance(set, job.seed);
   for (io::Sample& sample : set.samples) {
     if (sample.part == Part::kUnassigned) sample.part = earlier.part_of(sample);

@@ -135,14 +135,15 @@ TEST(UsualModel, OfATableIsADetectorIfItsPhotosHaveBoxes) {
 TEST(EarlierRun, OfTwoStreamsTrainedOnWhatEitherDid) {
   const TemporaryFolder folder;
   const auto split = [&](const std::string& run, const char* first, const char* second) {
-    folder.write(run + "/split.csv", fmt::format("path,split\n/a,{}\n/b,{}\n/c,val\n", first, second));
+    folder.write(run + "/split.csv",
+                 fmt::format("path,split\n{0}/a,{1}\n{0}/b,{2}\n{0}/c,val\n", folder.path().native(), first, second));
     return folder / run / "model.safetensors";
   };
   tasks::EarlierRun both(split("rgb", "train", "val"));
   both.add(split("flow", "val", "train"));
-  EXPECT_EQ(both.part_of({.path = "/a"}), io::Part::kTrain);
-  EXPECT_EQ(both.part_of({.path = "/b"}), io::Part::kTrain);
-  EXPECT_EQ(both.part_of({.path = "/c"}), io::Part::kVal);
+  EXPECT_EQ(both.part_of({.path = folder.write("a", "1")}), io::Part::kTrain);
+  EXPECT_EQ(both.part_of({.path = folder.write("b", "2")}), io::Part::kTrain);
+  EXPECT_EQ(both.part_of({.path = folder.write("c", "3")}), io::Part::kVal);
 }
 
 // One room, in which only a hand of four cells differs. A thousand more frames show the room alone.

@@ -101,6 +101,27 @@ TEST(Resume, SaysWhatChangedAndTouchesNothing) {
   EXPECT_THAT(run.listener.notes, HasSubstr("Resuming in epoch 2, after 16 of its samples"));
 }
 
+TEST(Resume, OfFineTuningKeepsItsSplitWhereverTheDataAndTheWeightsMove) {
+  for (const bool starts_in_run_folder : {true, false}) {
+    SmallRun run;
+    const fs::path original = run.train().model_file, copy = run.folder / "copy.safetensors";
+    fs::copy_file(original, copy);
+    run.job.seed = 3;
+    run.job.start_from(starts_in_run_folder ? original : copy);
+    run.recipe.phases = {{2}};
+    const std::string whole = contents(run.train().model_file);
+
+    run.job.out = run.folder / "stopped";
+    run.job.resume = true;
+    run.listener.steps_to_stop = 1;
+    const auto go_on = [&] { return tasks::train(run.job, Device::open("cpu"), run.listener); };
+    EXPECT_THROW(go_on(), tasks::Interrupted);
+    run.job.weights = std::make_shared<const weights::ModelFile>(starts_in_run_folder ? copy : original);
+    fs::rename(run.photos, run.job.data.sources[0] = run.folder / "moved");
+    EXPECT_TRUE(contents(go_on().model_file) == whole);
+  }
+}
+
 TEST(Resume, RefusesAFolderThatIsBusyOrNotARun) {
   ResumedRun run;
   run.resume(1);

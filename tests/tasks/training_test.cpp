@@ -194,6 +194,34 @@ TEST(TransferLearning, NeverValidatesOnWhatTheStartingModelLearnedUnlessToldTo) 
   EXPECT_THAT(run.listener.notes, HasSubstr("of the validation photos"));
 }
 
+TEST(TransferLearning, KnowsWhatWasLearnedThoughTheDataMovesAndTheModelIsLinked) {
+  SmallRun run;
+  run.recipe.phases = {{1}};
+  const tasks::TrainingResult first = run.train();
+  const auto parts_in = [](const tasks::TrainingResult& result) {
+    std::string parts;
+    for (const io::CsvRow& row : io::read_csv(result.folder / "split.csv", {"split"})) parts += row.cells[0];
+    return parts;
+  };
+  const auto start_from = [&](const fs::path& model_file, const fs::path& data) {
+    run.job.start_from(model_file);
+    run.recipe.phases = {{1}};
+    run.job.data.sources = {data};
+    ++run.job.seed;
+    return run.train();
+  };
+  const fs::path moved = run.folder / "moved", link = run.folder / "latest.safetensors";
+  fs::rename(run.photos, moved);
+  fs::create_symlink(first.best_model_file, link);
+  Model model = weights::load_model(link, Device::open("cpu"));
+  EXPECT_EQ(tasks::evaluate(model, {{moved}}, {}, run.listener, tasks::EarlierRun(link)).trained_on_samples, 24);
+  EXPECT_EQ(parts_in(start_from(link, moved)), parts_in(first));
+
+  // Nor does a run on other photos make the model forget.
+  tasks::draw_hands(run.folder / "others", 5, 24, 2);
+  EXPECT_EQ(parts_in(start_from(start_from(link, run.folder / "others").model_file, moved)), parts_in(first));
+}
+
 TEST(TransferLearning, ComputesNoGradientForWhatIsFrozen) {
   const Architecture architecture = asl_cnn();
   Model model(architecture, numbered_classes(13), architecture.input, Device::open("cpu"));
