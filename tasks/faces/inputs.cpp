@@ -1,10 +1,14 @@
 #include "tasks/faces/inputs.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "io/class_folders.hpp"
 #include "io/file.hpp"
+#include "io/framing.hpp"
 #include "io/listing.hpp"
+#include "io/names.hpp"
+#include "io/video.hpp"
 
 namespace signet::tasks {
 namespace {
@@ -28,6 +32,18 @@ bool holds_mostly_photos(const fs::path& source) {
   return 2 * std::ranges::count_if(entries, io::is_named_as_photo) > std::ssize(entries);
 }
 
+// One numbered series of photos of one size, and nothing else.
+bool holds_frames(const fs::path& folder) {
+  try {
+    const io::FrameSize size = io::VideoReader(folder).size();
+    std::vector<std::string> said_when_listed;
+    return std::ranges::all_of(io::read_folder_tree(folder, said_when_listed).all_files(),
+                               [&](const fs::path& frame) { return io::photo_size(frame) == size; });
+  } catch (const io::FileError&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 io::Medium medium_in(std::span<const fs::path> sources) {
@@ -48,6 +64,31 @@ std::vector<fs::path> list_photos_and_videos(std::span<const fs::path> inputs, O
     if (files.empty()) throw io::FileError(input, "holds no photos or videos");
     all.append_range(files);
   }
+  return all;
+}
+
+std::vector<fs::path> list_photos_and_clips(std::span<const fs::path> inputs, std::span<const std::string> classes,
+                                            Observer& observer) {
+  const auto is_clip = [&](const fs::path& folder) {
+    const std::string name = (fs::absolute(folder) / "").lexically_normal().parent_path().filename();
+    return io::match_names({&name, 1}, classes).front() < 0 && holds_frames(folder);
+  };
+  std::vector<fs::path> all;
+  std::vector<std::string> folded;
+  for (const fs::path& input : inputs) {
+    std::map<fs::path, bool> clips;  // of the folders that were met
+    for (const fs::path& file : list_photos_and_videos({&input, 1}, observer)) {
+      const fs::path folder = file.parent_path();
+      const auto [known, is_new] = clips.try_emplace(folder);
+      if (is_new) known->second = file != input && is_clip(folder);
+      if (!known->second) {
+        all.push_back(file);
+      } else if (is_new) {
+        folded.push_back(all.emplace_back(folder));
+      }
+    }
+  }
+  if (!folded.empty()) observer.note("Taken as clips, with one answer for all their photos: " + io::some_of(folded));
   return all;
 }
 

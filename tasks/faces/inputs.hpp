@@ -17,4 +17,9 @@ io::Medium medium_in(std::span<const std::filesystem::path> sources);
 std::vector<std::filesystem::path> list_photos_and_videos(std::span<const std::filesystem::path> inputs,
                                                           Observer& observer);
 
+// The same, but a folder that training could read as a clip stands for its frames, unless it is named as one of
+// `classes`, whose folders hold samples.
+std::vector<std::filesystem::path> list_photos_and_clips(std::span<const std::filesystem::path> inputs,
+                                                         std::span<const std::string> classes, Observer& observer);
+
 }  // namespace signet::tasks

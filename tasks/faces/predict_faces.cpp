@@ -25,7 +25,7 @@ void predict_faces(Model& model, std::span<const std::filesystem::path> inputs, 
                    const std::function<void(const io::Sample&, const FilePrediction&)>& report) {
   windows_of(0, 0, windowing);  // a wrong call is refused before any file is read
   std::vector<io::Sample> samples;
-  for (const std::filesystem::path& file : list_photos_and_videos(inputs, observer)) {
+  for (const std::filesystem::path& file : list_photos_and_clips(inputs, model.classes(), observer)) {
     for (const io::Span span : spans_in(file, windowing, observer)) samples.push_back({.path = file, .span = span});
   }
   predict_samples(

@@ -10,6 +10,7 @@
 #include "io/video_writer.hpp"
 #include "tasks/faces/face_folder.hpp"
 #include "tasks/faces/face_reader.hpp"
+#include "tasks/faces/predict_faces.hpp"
 #include "tasks/faces/tracker.hpp"
 #include "tasks/live/live.hpp"
 #include "tasks/reports/data_check.hpp"
@@ -249,6 +250,26 @@ TEST(Expressions, AreLearnedFromClipsAndPhotosByAModelThatCarriesItsDetector) {
     EXPECT_EQ(std::pair(all.overall.samples, all.missing_samples), std::pair(8, 1));
     EXPECT_EQ(weights::load_face_detector(result.model_file)->content, run.faces.detector->content);
   }
+}
+
+TEST(Expressions, HaveOneAnswerForAFolderOfFrames) {
+  FaceRun run;
+  run.prepare("png");
+  Model model = weights::load_model(run.train().model_file, Device::open("cpu"));
+  for (int i = 0; i < 4; ++i)
+    io::write_png(run.folder.write(fmt::format("new/red/take/{}.png", i), ""), scene(1, 0, i));
+  for (const char* name : {"new/album/ann.png", "new/album/bob.png", "new/green/1.png", "new/green/2.png"}) {
+    io::write_png(run.folder.write(name, ""), scene(2, 1));
+  }
+  std::vector<std::string> answers;
+  const std::array inputs{run.folder / "new", run.folder / "new/red/take/", run.folder / "new/red/take/0.png"};
+  tasks::predict_faces(model, inputs, {}, tasks::Features::kLeaveOut, run.listener,
+                       [&](const io::Sample& sample, const tasks::FilePrediction& result) {
+                         answers.push_back(sample.path.filename().native() + " " +
+                                           model.classes()[result.prediction.label()] + result.problem);
+                       });
+  EXPECT_THAT(answers, ElementsAre("ann.png green", "bob.png green", "1.png green", "2.png green", "take red",
+                                   "take red", "0.png red"));
 }
 
 TEST(Expressions, TrainAlikeFromTheCacheAsAStreamAndAfterAStop) {
