@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "cli/outputs.hpp"
 #include "cli/verbs.hpp"
 #include "io/names.hpp"
 #include "weights/published.hpp"
@@ -79,11 +80,12 @@ void add_convert(CLI::App& program) {
                   "NET.cfg, yolo-face, vgg16, mobilenet, i3d, pytorch-i3d, wlasl or sequential; a Keras Sequential "
                   "model needs none");
   verb.add_option("--labels", flags->labels, "The names of the classes, one on each line");
-  verb.add_option("--out", flags->out, "The .safetensors file to write");
+  verb.add_option("--out", flags->out, "The .safetensors file to write")->check(why_not_writable);
   add_size_flag(verb, flags->job.size);
   verb.add_option("--input-range", flags->input_range, "What bytes 0 and 255 became in training, such as -1,1")
       ->delimiter(',')
-      ->expected(2);
+      ->expected(2)
+      ->allow_extra_args(false);
   verb.add_flag("--list", flags->list, "Show the published weights that convert into models")->excludes(file);
   add_json_flag(verb, flags->json);
   verb.callback([flags] { run(*flags); });

@@ -34,6 +34,9 @@ struct DataFlags : JobFlags {
     if (model.empty() && weights) model = weights::ModelFile(*weights).architecture().name;
     if (model.empty()) model = faces ? "vgg16" : tasks::usual_model_for(job.data.sources);
     complete_job();
+    // As train does, this refuses an input that the network, or its starting weights, cannot take.
+    Model headless(job.architecture, {}, job.architecture.input, Device::open("cpu"));
+    if (job.weights) job.weights->load_body(headless);
     return tasks::medium_of(job.architecture.input, job.data.sources) == io::Medium::kClips ? "clips" : "photos";
   }
 };

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "cli/outputs.hpp"
 #include "cli/verbs.hpp"
 #include "weights/model_file.hpp"
 
@@ -40,7 +41,7 @@ void add_export(CLI::App& program) {
   const auto flags = std::make_shared<ExportFlags>();
   CLI::App& verb = *program.add_subcommand("export", "Write a model as ONNX");
   verb.add_option("MODEL_FILE", flags->model_file, "A .safetensors file that train or convert wrote")->required();
-  verb.add_option("--out", flags->out, "The .onnx file to write")->required();
+  verb.add_option("--out", flags->out, "The .onnx file to write")->check(why_not_writable)->required();
   add_json_flag(verb, flags->json);
   verb.callback([flags] { run(*flags); });
 }

@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "cli/console.hpp"
+#include "cli/outputs.hpp"
 #include "cli/verbs.hpp"
 #include "io/file.hpp"
 #include "io/names.hpp"
@@ -128,13 +129,16 @@ void print(const tasks::FolderFlowResult& result, const std::string& out, double
              result.problems.size(), seconds, result.pairs, out);
 }
 
-void run(const FlowFlags& flags) {
+void run(const FlowFlags& flags, const CLI::App& verb) {
   const auto started = std::chrono::steady_clock::now();
   // What the other flags mean depends on what the input is.
   for (const std::string& input : flags.inputs) {
     if (std::error_code error; !fs::exists(fs::status(input, error))) {
       throw io::FileError(input, "cannot be read: " + error.message());
     }
+  }
+  if (verb.count("--folder-fps") > 0 && !fs::is_directory(flags.inputs.front())) {
+    throw std::invalid_argument("--folder-fps is for folders of frames; --fps samples a video");
   }
   Console listing;
   const auto clips = clips_under(flags, listing);
@@ -211,7 +215,8 @@ void add_flow(CLI::App& program) {
   verb.add_option("INPUT", flags->inputs, "Two photos, a video, a folder of frames, or a folder of such clips")
       ->required()
       ->expected(1, 2);
-  verb.add_option("--out", flags->out, "A .npy or .flo file, a colour-wheel .png or .mp4, or a folder");
+  verb.add_option("--out", flags->out, "A .npy or .flo file, a colour-wheel .png or .mp4, or a folder")
+      ->check(why_not_writable);
   verb.add_option("--format", flags->format, "What goes into a folder: by default npy, or denseflow with --bound")
       ->transform(CLI::IsMember(formats(), CLI::ignore_case));
   verb.add_option("--bound", flags->bound, "The longest motion that 8-bit outputs tell apart, in pixels: usually 20")
@@ -221,7 +226,7 @@ void add_flow(CLI::App& program) {
   add_sampling(verb, flags->sampling);
   flags->compute.add_to(verb);
   add_parameters(verb, *flags);
-  verb.callback([flags] { run(*flags); });
+  verb.callback([flags, &verb] { run(*flags, verb); });
 }
 
 }  // namespace signet::cli

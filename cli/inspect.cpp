@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "cli/console.hpp"
+#include "cli/outputs.hpp"
 #include "cli/verbs.hpp"
 
 namespace signet::cli {
@@ -23,6 +24,7 @@ void run(const InspectFlags& flags) {
     const std::size_t equals = save.find('=');
     if (equals == std::string::npos) throw std::invalid_argument("--save takes TENSOR=FILE.npy, not " + save);
     job.saves.push_back({save.substr(0, equals), save.substr(equals + 1)});
+    if (const std::string why = why_not_writable(job.saves.back().npy); !why.empty()) throw std::invalid_argument(why);
   }
   Console console;
   const Device device = flags.compute.open();
@@ -46,7 +48,7 @@ void add_inspect(CLI::App& program) {
       *program.add_subcommand("inspect", "Write a page that shows what a model does with one photo or clip");
   verb.add_option("MODEL_FILE", flags->model_file, "A .safetensors file that train or convert wrote")->required();
   verb.add_option("INPUT", flags->input, "A photo, or a video or folder of frames")->required();
-  verb.add_option("--out", flags->out, "The .html file to write")->required();
+  verb.add_option("--out", flags->out, "The .html file to write")->check(why_not_writable)->required();
   verb.add_option("--class", flags->label, "The class that gradients and Grad-CAM explain; by default the likeliest");
   verb.add_option("--save", flags->saves, "Also write a tensor, as in conv1=conv1.npy; the page lists their names")
       ->type_name("TENSOR=FILE.npy")

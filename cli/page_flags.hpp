@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <string>
 
+#include "cli/outputs.hpp"
 #include "io/names.hpp"
 
 namespace signet::cli {
@@ -16,7 +17,7 @@ inline CLI::Option* add_page_flag(CLI::App& verb, const char* name, std::string&
     if (io::name_key(path.extension().native()) != ".html") return "the page's name must end in .html";
     if (path.has_parent_path() && !is_directory(path.parent_path()))
       return path.parent_path().string() + " is no folder";
-    return "";
+    return why_not_writable(text);
   };
   return verb.add_option(name, page, help)->check(fault)->type_name("PAGE.html");
 }

@@ -7,6 +7,7 @@
 
 #include "cli/console.hpp"
 #include "cli/detections.hpp"
+#include "cli/outputs.hpp"
 #include "cli/streams.hpp"
 #include "cli/verbs.hpp"
 #include "io/file.hpp"
@@ -39,8 +40,11 @@ class RowFile {
     writer_->append(row);
   }
 
-  void commit() {
-    if (writer_) writer_->commit();
+  // With no rows it is written all the same, so wide, or an earlier file would pass for these results.
+  void commit(int width_if_empty) {
+    if (path_.empty()) return;
+    if (!writer_) writer_.emplace(path_, std::vector{width_if_empty});
+    writer_->commit();
   }
 
  private:
@@ -83,8 +87,8 @@ class Results {
   }
 
   void finish() {
-    features_.commit();
-    probabilities_.commit();
+    features_.commit(0);
+    probabilities_.commit(static_cast<int>(classes_.size()));
     if (failed_) throw CLI::RuntimeError();
   }
 
@@ -141,7 +145,7 @@ void predict_faces(Model& model, const Paths& inputs, const tasks::Windowing& wi
   tasks::predict_faces(model, inputs, windowing, features, console, report);
 }
 
-void run(const PredictFlags& flags) {
+void run(const PredictFlags& flags, const CLI::App& verb) {
   if (!flags.features.empty() && io::real_path(flags.features) == io::real_path(flags.probabilities)) {
     throw std::invalid_argument("--features and --probabilities need a file each");
   }
@@ -165,6 +169,10 @@ void run(const PredictFlags& flags) {
     if (!print_boxes(model, io::list_photos(inputs), flags.suppression, flags.compute.json)) throw CLI::RuntimeError();
     return;
   }
+  if (verb.count("--threshold") > 0) {
+    throw std::invalid_argument(
+        fmt::format("{} names classes, and --threshold is for a detector's boxes", model.architecture().name));
+  }
   const auto features = flags.features.empty() ? tasks::Features::kLeaveOut : tasks::Features::kInclude;
   Results results(flags, model);
   if (model.input().clip) {
@@ -178,7 +186,9 @@ void run(const PredictFlags& flags) {
 }
 
 // This also keeps a slip such as `--features *.jpg` from overwriting the first photo.
-std::string check_npy(const std::string& path) { return path.ends_with(".npy") ? "" : path + " does not end in .npy"; }
+std::string check_npy(const std::string& path) {
+  return path.ends_with(".npy") ? why_not_writable(path) : path + " does not end in .npy";
+}
 
 }  // namespace
 
@@ -201,7 +211,7 @@ void add_predict(CLI::App& program) {
       ->check(CLI::Range(0.0, 1.0))
       ->capture_default_str();
   flags->compute.add_to(verb);
-  verb.callback([flags] { run(*flags); });
+  verb.callback([flags, &verb] { run(*flags, verb); });
 }
 
 }  // namespace signet::cli

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "cli/outputs.hpp"
 #include "cli/verbs.hpp"
 #include "engine/fp8.hpp"
 #include "tasks/fp8.hpp"
@@ -103,8 +104,11 @@ void add_profile(CLI::App& program) {
   verb.add_option("--peaks", flags->peaks, "TFLOP/s,GB/s for the floors; by default they are measured")
       ->delimiter(',')
       ->expected(2)
+      ->allow_extra_args(false)
       ->check(CLI::PositiveNumber);
-  verb.add_option("--trace", flags->trace, "Also write a .json file that Perfetto opens");
+  verb.add_option("--trace", flags->trace, "Also write a .json file that Perfetto opens")
+      ->check([](const std::string& path) { return path.ends_with(".json") ? "" : path + " does not end in .json"; })
+      ->check(why_not_writable);
   flags->compute.add_to(verb);
   verb.callback([flags] { run(*flags); });
 }

@@ -108,9 +108,13 @@ class RecipeFlags {
   std::vector<std::function<void(TrainingRecipe&)>>& changes_;
 };
 
-void run(TrainFlags& flags) {
+void run(TrainFlags& flags, const CLI::App& verb) {
   tasks::TrainingJob& job = flags.job;
   flags.complete_job();
+  if (!job.architecture.is_detector() && verb.count("--fit-anchors") + verb.count("--loss-weights") > 0) {
+    throw std::invalid_argument(fmt::format("{} finds no boxes, and --fit-anchors and --loss-weights are for detectors",
+                                            job.architecture.name));
+  }
   if (flags.l2_softmax) job.architecture.settings.l2_softmax = true;
   if (flags.photo_mebibytes) job.photo_memory = *flags.photo_mebibytes << 20;
   job.out = flags.out;
@@ -250,7 +254,7 @@ void add_train(CLI::App& program) {
              "Fit a detector's new heads' anchors to the data: on or off");
   recipe.add_loss_weights("--loss-weights",
                           "Of a detector's loss: class, box, object and no object, such as 2,1,0.5,0.5");
-  verb.callback([flags] { run(*flags); });
+  verb.callback([flags, &verb] { run(*flags, verb); });
 }
 
 }  // namespace signet::cli

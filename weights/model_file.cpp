@@ -37,6 +37,10 @@ SafetensorsFile open_model_file(const fs::path& path) {
   }
   SafetensorsFile file(path);
   if (file.metadata().contains(kFormatKey)) return file;
+  if (file.metadata().contains("signet_checkpoint")) {
+    throw FileError(path, fmt::format("is a checkpoint, which only --resume reads. Its run's model is {}",
+                                      (path.parent_path() / "model.safetensors").native()));
+  }
   throw advice("plain named tensors", "If they came from Keras, convert the original file instead");
 }
 
