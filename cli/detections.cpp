@@ -1,6 +1,8 @@
 #include "cli/detections.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 #include "cli/verbs.hpp"
 
@@ -40,16 +42,31 @@ std::vector<tasks::CurvePoint> thinned(const std::vector<tasks::CurvePoint>& cur
 
 const char* part_name(io::Part part) { return part == io::Part::kUnassigned ? "all" : io::name_of(part).data(); }
 
+// "val", or "test, all" if the sets differ.
+std::string parts_scored(const tasks::DetectorEvaluation& evaluation) {
+  std::vector<std::string_view> names;
+  for (const auto& [source, photos] : evaluation.photos_by_source) {
+    const std::string_view name = part_name(evaluation.parts.at(source));
+    if (!std::ranges::contains(names, name)) names.push_back(name);
+  }
+  return fmt::to_string(fmt::join(names, ", "));
+}
+
 }  // namespace
 
-Json to_json(const tasks::DetectorEvaluation& evaluation, const Model& model) {
+Json to_json(const tasks::DetectorEvaluation& evaluation, const Model& model, const tasks::DataChoice& data) {
   Json json{{"ap50", evaluation.overall.ap50()},
             {"photos", evaluation.overall.photos()},
-            {"part", part_name(evaluation.part)},
+            {"part", parts_scored(evaluation)},
             {"trained_on_photos", evaluation.trained_on_photos},
             {"device", model.parameters().device().name()},
             {"classes", Json::array()},
             {"signers", Json::array()}};
+  for (const auto& [source, photos] : evaluation.photos_by_source) {
+    json["sources"].push_back({{"name", data.sources.at(source).native()},
+                               {"photos", photos},
+                               {"part", part_name(evaluation.parts.at(source))}});
+  }
   for (const auto& [label, score] : evaluation.overall.by_class()) {
     Json curve = Json::array();
     for (const auto& [confidence, recall, precision] : thinned(score.curve, 100)) {
@@ -78,11 +95,19 @@ bool print_boxes(Model& model, std::span<const std::filesystem::path> files, con
   return all_read;
 }
 
-void print_evaluation(const tasks::DetectorEvaluation& evaluation, const Model& model) {
+void print_evaluation(const tasks::DetectorEvaluation& evaluation, const Model& model, const tasks::DataChoice& data) {
   fmt::print("AP {:.4f} at an IoU of 0.5, on {} photos ({})\n", evaluation.overall.ap50(), evaluation.overall.photos(),
-             part_name(evaluation.part));
-  if (evaluation.trained_on_photos > 0)
-    fmt::print("The model was trained on {} of these.\n", evaluation.trained_on_photos);
+             parts_scored(evaluation));
+  if (evaluation.trained_on_photos > 0) {
+    fmt::print("The model was trained on {} of these. For those that it was not, give its run's split.csv as DATA.\n",
+               evaluation.trained_on_photos);
+  }
+  if (evaluation.parts.size() > 1) {
+    fmt::print("\n  photos  data\n");
+    for (const auto& [source, photos] : evaluation.photos_by_source) {
+      fmt::print("{:8}  {} ({})\n", photos, data.sources.at(source).native(), part_name(evaluation.parts.at(source)));
+    }
+  }
   const std::map<int, tasks::ClassScore> classes = evaluation.overall.by_class();
   fmt::print("\n      AP  objects  class\n");
   for (const auto& [label, score] : classes) {

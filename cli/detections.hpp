@@ -12,7 +12,8 @@ namespace signet::cli {
 // Returns false if a file could not be read.
 bool print_boxes(Model& model, std::span<const std::filesystem::path> files, const Suppression& rule, bool json);
 
-nlohmann::ordered_json to_json(const tasks::DetectorEvaluation& evaluation, const Model& model);
-void print_evaluation(const tasks::DetectorEvaluation& evaluation, const Model& model);
+nlohmann::ordered_json to_json(const tasks::DetectorEvaluation& evaluation, const Model& model,
+                               const tasks::DataChoice& data);
+void print_evaluation(const tasks::DetectorEvaluation& evaluation, const Model& model, const tasks::DataChoice& data);
 
 }  // namespace signet::cli

@@ -5,10 +5,12 @@
 
 #include "cli/console.hpp"
 #include "cli/detections.hpp"
+#include "cli/outputs.hpp"
 #include "cli/page_flags.hpp"
 #include "cli/streams.hpp"
 #include "cli/verbs.hpp"
 #include "engine/fp8.hpp"
+#include "io/file.hpp"
 #include "tasks/fp8.hpp"
 #include "tasks/reports/classifier_findings.hpp"
 #include "tasks/reports/detector_findings.hpp"
@@ -182,6 +184,10 @@ void run(EvalFlags& flags) {
   if (!flags.out.empty() && (!fp8 || files.size() > 1)) {
     throw std::invalid_argument("--out saves the calibration of one model, with --precision fp8");
   }
+  // A model's own file only gains the calibration, and keeps its weights.
+  if (!flags.out.empty() && io::real_path(flags.out) != io::real_path(flags.model_file)) {
+    if (const std::string why = why_not_writable(flags.out); !why.empty()) throw std::invalid_argument(why);
+  }
   std::vector<Model> usual = load_streams(files, flags.compute.open());
   const Model& model = usual.front();
   if (model.architecture().is_detector() && usual.size() > 1) throw std::invalid_argument("a detector is scored alone");
@@ -196,11 +202,11 @@ void run(EvalFlags& flags) {
   if (model.architecture().is_detector()) {
     const auto score = [&](Model& one) { return tasks::evaluate_detector(one, flags.data, part, console, earlier); };
     const tasks::DetectorEvaluation found = score(models.front());
-    json = cli::to_json(found, model);
+    json = cli::to_json(found, model, flags.data);
     if (fp8) effect = tell_effect(effect_of_fp8(score(usual.front()), found), model, json);
     if (!flags.report.empty())
       write_page(flags, files, model, findings_of(found, model), console.notes, effect, found.trained_on_photos);
-    if (!flags.compute.json) print_evaluation(found, model);
+    if (!flags.compute.json) print_evaluation(found, model, flags.data);
   } else {
     const auto score = [&](std::span<Model> all) { return tasks::evaluate(all, flags.data, part, console, earlier); };
     const tasks::Evaluation found = score(models);
@@ -224,7 +230,7 @@ void add_eval(CLI::App& program) {
   verb.add_option("MODEL_FILE", flags->model_file, "A .safetensors file that train wrote; for two streams, two")
       ->required();
   add_data_flags(verb, flags->data);
-  verb.add_option("--part", flags->part, "By default the data's test part, or else its val part, or else all")
+  verb.add_option("--part", flags->part, "By default each set's test part, or else its val part, or else all")
       ->check(CLI::IsMember({"train", "val", "test", "all"}));
   add_page_flag(verb, "--report", flags->report, "Also write the results as a page");
   add_pictures_flag(verb, flags->pictures);

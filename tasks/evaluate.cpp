@@ -14,20 +14,6 @@ namespace {
 
 using io::Part;
 
-// A source with no split of its own is scored whole, even beside one that has.
-void keep_part(io::DataSet& data, std::optional<Part> asked, Evaluation& evaluation) {
-  std::map<int, Part> latest;
-  for (const io::Sample& sample : data.samples) latest[sample.source] = std::max(latest[sample.source], sample.part);
-  const auto scored_part = [&](int source) {
-    return asked.value_or(latest[source] > Part::kTrain ? latest[source] : Part::kUnassigned);
-  };
-  std::erase_if(data.samples, [&](const io::Sample& sample) {
-    return scored_part(sample.source) != Part::kUnassigned && sample.part != scored_part(sample.source);
-  });
-  if (data.samples.empty()) throw std::invalid_argument(fmt::format("the data has no {} part", io::name_of(*asked)));
-  for (const auto& [source, part] : latest) evaluation.parts[source] = scored_part(source);
-}
-
 // Gives each sample the number that its class has in the model, and drops those whose class it lacks.
 int relabel(io::DataSet& data, const Model& model, Observer& observer) {
   const std::vector<int> labels = io::match_names(data.classes, model.classes());
@@ -61,6 +47,18 @@ int count_absent(const io::DataSet& data, const Model& model, const Evaluation& 
 }
 
 }  // namespace
+
+std::map<int, Part> keep_scored_parts(io::DataSet& data, std::optional<Part> asked) {
+  std::map<int, Part> parts;
+  for (const io::Sample& sample : data.samples) parts[sample.source] = std::max(parts[sample.source], sample.part);
+  for (auto& [source, part] : parts) part = asked.value_or(part > Part::kTrain ? part : Part::kUnassigned);
+  std::erase_if(data.samples, [&](const io::Sample& sample) {
+    return parts[sample.source] != Part::kUnassigned && sample.part != parts[sample.source];
+  });
+  if (data.samples.empty() && asked)
+    throw std::invalid_argument(fmt::format("the data has no {} part", io::name_of(*asked)));
+  return parts;
+}
 
 void Score::add(const Prediction& prediction, int label) {
   ++samples;
@@ -105,8 +103,7 @@ Evaluation evaluate(std::span<Model> models, const DataChoice& choice, std::opti
   const InputRecipe& input = models.front().input();
   io::DataSet data = index_chosen(choice, medium_of(input, choice.sources));
   for (const std::string& note : data.notes) observer.note(note);
-  Evaluation evaluation;
-  keep_part(data, part, evaluation);
+  Evaluation evaluation{.parts = keep_scored_parts(data, part)};
   evaluation.unknown_class_samples = relabel(data, models.front(), observer);
 
   // One model after another goes through the data. A sample's answers are kept only until the last is in.

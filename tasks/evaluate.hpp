@@ -53,8 +53,11 @@ struct Evaluation {
   double macro_f1() const;
 };
 
-// Scores one part of the data, or all of it for kUnassigned. By default that is each source's test part, or else
-// its validation part, or else all of it. Classes are matched to the model's by name. Several models are Streams.
+// Keeps the part that is asked for, or all for kUnassigned. By default that is each source's test part, or else its
+// validation part, or else all of it. Returns which it was for each source.
+std::map<int, io::Part> keep_scored_parts(io::DataSet& data, std::optional<io::Part> asked);
+
+// Scores what keep_scored_parts() keeps. Classes are matched to the model's by name. Several models are Streams.
 Evaluation evaluate(std::span<Model> models, const DataChoice& choice, std::optional<io::Part> part, Observer& observer,
                     const EarlierRun& run = {});
 

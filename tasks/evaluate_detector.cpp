@@ -1,12 +1,11 @@
 #include "tasks/evaluate_detector.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <ranges>
 
 #include "io/names.hpp"
 #include "io/selection.hpp"
+#include "tasks/evaluate.hpp"
 #include "tasks/samples/sample_store.hpp"
 
 namespace signet::tasks {
@@ -34,11 +33,6 @@ void take_model_classes(io::BoxSet& set, const Model& model, Observer& observer)
   set.relabel(labels, model.classes());
 }
 
-io::Part last_held_out_part(const io::DataSet& photos) {
-  const io::Part last = std::ranges::max(photos.samples, {}, &io::Sample::part).part;
-  return last > io::Part::kTrain ? last : io::Part::kUnassigned;
-}
-
 }  // namespace
 
 io::BoxSet index_chosen_boxes(const DataChoice& choice) {
@@ -57,6 +51,7 @@ std::vector<int> match_box_classes(const std::vector<std::string>& of_set, const
 
 void DetectorEvaluation::add(const io::Sample& photo, const FoundBoxes& found, const io::Scene& truth) {
   const std::vector<int> matches = overall.add(found, truth);
+  ++photos_by_source[photo.source];
   if (!photo.signer.empty()) by_signer[photo.signer].add(found, truth);
   const auto kept =
       std::ranges::count_if(found, [](const FoundBox& box) { return box.score > Suppression().threshold; });
@@ -68,18 +63,8 @@ DetectorEvaluation evaluate_detector(Model& model, const DataChoice& choice, std
   io::BoxSet set = index_chosen_boxes(choice);
   for (const std::string& note : set.photos.notes) observer.note(note);
   take_model_classes(set, model, observer);
-  std::vector<io::Sample>& photos = set.photos.samples;
-  for (io::Sample& photo : photos) {
-    if (photo.part == io::Part::kUnassigned) photo.part = earlier.part_of(photo);
-  }
-  DetectorEvaluation evaluation{.part = part.value_or(last_held_out_part(set.photos))};
-  if (evaluation.part != io::Part::kUnassigned) {
-    // Unless a part is asked for, a set with no split of its own is scored whole, even beside one that has.
-    std::erase_if(photos, [&](const io::Sample& photo) {
-      return photo.part != evaluation.part && (part || photo.part != io::Part::kUnassigned);
-    });
-    if (photos.empty()) throw std::invalid_argument(fmt::format("the data has no {} part", io::name_of(*part)));
-  }
+  DetectorEvaluation evaluation{.parts = keep_scored_parts(set.photos, part)};
+  const std::vector<io::Sample>& photos = set.photos.samples;
 
   std::vector<std::filesystem::path> files(photos.size());
   std::ranges::transform(photos, files.begin(), &io::Sample::path);

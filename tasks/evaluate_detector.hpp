@@ -25,8 +25,9 @@ struct PhotoResult {
 };
 
 struct DetectorEvaluation {
-  io::Part part = io::Part::kUnassigned;  // which stands for all
+  std::map<int, io::Part> parts;  // what was scored of each source; kUnassigned is all of it
   DetectionScore overall;
+  std::map<int, int> photos_by_source;
   std::map<std::string, DetectionScore> by_signer;
   int trained_on_photos = 0;
   std::vector<PhotoResult> results;
@@ -34,7 +35,7 @@ struct DetectorEvaluation {
   void add(const io::Sample& photo, const FoundBoxes& found, const io::Scene& truth);
 };
 
-// Without a `part`, it scores the test part, or else the val part, or else all.
+// Scores the same parts as evaluate().
 DetectorEvaluation evaluate_detector(Model& model, const DataChoice& choice, std::optional<io::Part> part,
                                      Observer& observer, const EarlierRun& earlier = {});
 

@@ -99,6 +99,12 @@ TEST_F(Program, AWrongCallExitsWith2AndAFailureWith1) {
       {"train asl-cnn nowhere --seed -1", 2, "'-1' is not a whole number"},
       {"train mobilenet-lstm nowhere --flip on", 2, "cannot augment"},
       {"train i3d nowhere --stream flow --noise 2", 2, "not for flow"},
+      {"train asl-cnn nowhere --fit-anchors on", 2, "are for detectors"},
+      {"train asl-cnn --loss-weights 1,1,1,1 nowhere", 2, "are for detectors"},
+      {"data check nowhere --model asl-cnn --size 1", 2, "asl-cnn cannot take 1x1 photos"},
+      {"profile --peaks 1,100 resnet", 2, "the models are: asl-cnn"},
+      {"profile asl-cnn --trace net.cfg", 2, "does not end in .json"},
+      {"convert --input-range -1,1 absent.h5 --out a.safetensors", 1, "absent.h5"},
       {"train asl-cnn nowhere --weights ''", 1, "cannot be read"},
       {"predict model.safetensors a.jpg --features ./a.npy --probabilities a.npy", 2, "a file each"},
       {"train asl-cnn nowhere", 1, "nowhere"},
@@ -191,6 +197,33 @@ TEST_F(Program, Fp8IsCalibratedByEvalAndThenServesPredict) {
   EXPECT_EQ(signet("predict run/model.safetensors photos/fist" + fp8).out, fists);
 }
 
+TEST_F(Program, NoOutputReplacesAFileOfARunOrAPicture) {
+  tasks::draw_hands(folder / "photos", 3, 16, 1);
+  ASSERT_EQ(signet("train asl-cnn photos --size 16 --epochs 1 --out run").status, 0);
+  std::filesystem::create_symlink("run/best.safetensors", folder / "latest.safetensors");
+  folder.write("mine.mp4", "a film");
+  const std::string flow = "flow photos/fist/1.png photos/fist/2.png --out";
+  for (const auto& [verb, file] : std::vector<std::pair<std::string, std::string>>{
+           {"convert other.h5 --out", "run/model.safetensors"},
+           {"convert other.h5 --out", "latest.safetensors"},
+           {"eval run/model.safetensors photos --precision fp8 --out", "run/best.safetensors"},
+           {"eval run/model.safetensors photos --report", "run/report.html"},
+           {"inspect run/model.safetensors photos/fist/1.png --out", "run/report.html"},
+           {"profile asl-cnn --trace", "run/settings.json"},
+           {flow, "photos/open/1.png"},
+           {flow, "mine.mp4"}}) {
+    const std::string before = contents(folder / file);
+    EXPECT_THAT(signet(fmt::format("{} {}", verb, file)).err, HasSubstr("never replaced")) << verb;
+    EXPECT_TRUE(contents(folder / file) == before) << verb;
+  }
+  folder.write("run/eval.html", "an earlier page");
+  EXPECT_EQ(signet("eval run/model.safetensors photos --report run/eval.html").status, 0);
+
+  EXPECT_THAT(signet("export run/checkpoint.safetensors --out a.onnx").err, HasSubstr("is run/model.safetensors"));
+  EXPECT_THAT(signet("predict run/model.safetensors photos --threshold 0.5").err, HasSubstr("for a detector's boxes"));
+  EXPECT_THAT(signet("flow mine.mp4 --folder-fps 3 --out a.npy").err, HasSubstr("is for folders of frames"));
+}
+
 TEST_F(Program, FlowTakesPhotosFramesAndFolders) {
   for (const int shift : {0, 1, 2}) {
     std::string photo = "P5 32 24 255\n";
@@ -281,6 +314,10 @@ TEST_F(ProgramOnClips, CompareResumesAndItsModelsPredictAndScore) {
   EXPECT_EQ(predicted.status, 1);
   EXPECT_THAT(predicted.err, HasSubstr("absent.mp4"));
   EXPECT_THAT(predicted.out, ::testing::MatchesRegex("clips/left/0\t.*\t0.00\t0.20\nclips/left/0\t.*\t0.20\t0.40\n"));
+
+  folder.write("p.npy", "earlier results");
+  EXPECT_EQ(signet("predict " + model + " absent.mp4 --probabilities p.npy").status, 1);
+  EXPECT_THAT(contents(folder / "p.npy"), HasSubstr(" 0, 2)"));
 
   folder.write("frames.csv", "path,label,start,end\nclips/left/0,left,0,1\nclips/right/3,right,0,10\n");
   for (const std::string& verb : {"eval " + model, std::string("data check --model i3d")}) {

@@ -289,6 +289,36 @@ TEST_P(Detection, ARunsSplitRepeatsIt) {
   EXPECT_TRUE(contents(run.train(exact()).model_file) == contents(first));
 }
 
+TEST(DetectorEvaluation, ScoresTheLastPartOfEachSetAndASetWithNoPartsWhole) {
+  DrawnRun run(20, 1);
+  const auto move = [&](const char* home, std::initializer_list<int> numbers) {
+    for (const int n : numbers) {
+      const fs::path labels = run.folder.write(fmt::format("{}/{}.txt", home, n), "0 .5 .5 .5 .5");
+      fs::rename(run.folder / fmt::format("set/images/train/{}.png", n), fs::path(labels).replace_extension("png"));
+    }
+    run.folder.write(*fs::path(home).begin() / "classes.txt", "red\ngreen\n");
+  };
+  move("tested/train", {1});
+  move("tested/val", {2, 3});
+  move("tested/test", {4});
+  move("plain", {6, 7, 8, 9, 11});
+  run.job.data.sources = {run.folder / "plain"};
+  const fs::path model_file = run.train(Device::open("cpu")).model_file;
+  Model model = weights::load_model(model_file, Device::open("cpu"));
+  const auto score = [&](std::initializer_list<const char*> sets) {
+    tasks::DataChoice data;
+    for (const char* set : sets) data.sources.push_back(run.folder / set);
+    return tasks::evaluate_detector(model, data, {}, run.silent, tasks::EarlierRun(model_file));
+  };
+  using Counts = std::map<int, int>;
+  EXPECT_EQ(score({"tested", "set"}).photos_by_source, (Counts{{0, 1}, {1, 4}}));
+  EXPECT_EQ(score({"plain", "tested"}).photos_by_source, (Counts{{0, 5}, {1, 1}}));
+  EXPECT_EQ(score({"run1/split.csv", "set"}).photos_by_source, (Counts{{0, 1}, {1, 4}}));
+  EXPECT_EQ(score({"set", "tested/train", "tested/val"}).photos_by_source, (Counts{{0, 4}, {1, 2}}));
+  EXPECT_EQ(score({"plain"}).overall.photos(), 5);
+  EXPECT_EQ(score({"plain"}).trained_on_photos, 4);
+}
+
 TEST_P(Detection, LearnsFromScratchAndKeepsItsHeadsForTheSameClassesInAnyOrder) {
   if (GetParam() != kernels::Tier::kCpu) GTEST_SKIP() << "once is enough";
   DrawnRun run(100, 40);
