@@ -17,6 +17,8 @@ namespace fs = std::filesystem;
 using Clock = fs::file_time_type::clock;
 
 constexpr std::string_view kExtension = ".signet-cache";
+// Raised when a key comes to mean something else within one version, so that earlier entries are not found.
+constexpr int kEdition = 2;
 constexpr std::size_t kChecksumBytes = 32;
 
 std::string checksum(std::string_view key, std::string_view value) {
@@ -60,7 +62,7 @@ fs::path default_cache_folder() {
 Cache::Cache(CacheSettings settings) : settings_(std::move(settings)), opened_(Clock::now()) {}
 
 fs::path Cache::path_of(std::string_view key) const {
-  return settings_.folder / hash_bytes(key).text().append(kExtension);
+  return settings_.folder / hash_bytes(fmt::format("{} {}", kEdition, key)).text().append(kExtension);
 }
 
 std::optional<std::string> Cache::read(std::string_view key) const {

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "io/file.hpp"
-#include "io/folder_tree.hpp"
+#include "io/video/frame_source.hpp"
 
 namespace signet::io {
 namespace {
@@ -28,11 +28,13 @@ void add_file(ContentHash& hash, const std::filesystem::path& path) {
 }
 
 std::vector<std::filesystem::path> files_of(const std::filesystem::path& file_or_folder) {
-  std::vector<std::string> notes;
   std::error_code ignored;
-  if (std::filesystem::is_directory(file_or_folder, ignored))
-    return read_folder_tree(file_or_folder, notes).all_files();
-  return {file_or_folder};
+  if (!std::filesystem::is_directory(file_or_folder, ignored)) return {file_or_folder};
+  std::vector<std::filesystem::path> files;
+  for (const std::string& name : naming_the_file(file_or_folder, [&] { return frames_in(file_or_folder); })) {
+    files.push_back(file_or_folder / name);
+  }
+  return files;
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ struct ContentHash {
   friend auto operator<=>(const ContentHash&, const ContentHash&) = default;
 };
 
-// Of a file, or of the files under a folder in their order. No bytes at all give ContentHash{}.
+// Of a file, or of a folder's frames in the order in which they play. No bytes at all give ContentHash{}.
 // Throws FileError.
 ContentHash hash_content(const std::filesystem::path& file_or_folder);
 // How many bytes that reads. Throws if a file is absent.

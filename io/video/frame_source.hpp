@@ -28,6 +28,13 @@ inline constexpr const char* kOneFrame = "has only one frame, and a video needs 
 std::unique_ptr<FrameSource> open_video_file(const std::filesystem::path& path, const Sampling& window, int threads);
 std::unique_ptr<FrameSource> open_frame_folder(const std::filesystem::path& path, double rate, const Sizing& sizing);
 
+// The names of a folder's frames, in the order in which they play. Throws std::runtime_error if that is unclear, or if
+// the folder holds anything else.
+std::vector<std::string> frames_in(const std::filesystem::path& path);
+
+// Whether a folder's photos only go with the clips beside them.
+bool has_thumbnails(const Folder& folder);
+
 // Makes each folder of frames under `root` a file of its parent, and takes out other photos, so that every file is a
 // clip.
 void fold_frames(Folder& root, std::vector<std::string>& notes);

@@ -5,7 +5,9 @@
 #include <thread>
 
 #include "io/cache.hpp"
+#include "io/content_hash.hpp"
 #include "io/data_set.hpp"
+#include "io/medium.hpp"
 #include "io/split.hpp"
 #include "tests/support/files.hpp"
 
@@ -56,6 +58,26 @@ TEST_F(ClipData, ClassFoldersHoldVideosAndFoldersOfFrames) {
 
   make({"photos/a/1.jpg", "photos/a/2.jpg", "photos/b/1.jpg"});
   EXPECT_THAT(error_of([&] { index({"photos"}); }), HasSubstr("no class folders with clips"));
+}
+
+TEST_F(ClipData, ThumbnailsAreNoFrames) {
+  make({"s/a/v.mp4", "s/a/v_1.jpg", "s/a/v_2.jpg", "s/b/1.mp4", "s/b/2.mp4", "s/b/thumb1.jpg", "s/b/thumb2.jpg",
+        "s/b/thumb3.jpg", "s/c/1.mp4", "s/c/2.mp4"});
+  for (int i = 0; i < 20; ++i) folder.write("s/c/1-" + std::to_string(i) + ".jpg", "x");
+  EXPECT_THAT(index({"s"}), ElementsAre("s/a/v.mp4 a", "s/b/1.mp4 b", "s/b/2.mp4 b", "s/c/1.mp4 c", "s/c/2.mp4 c"));
+  EXPECT_EQ(io::usual_medium(folder / "s"), io::Medium::kClips);
+}
+
+TEST_F(ClipData, TheHashOfFramesFollowsTheOrderInWhichTheyPlay) {
+  const auto hash = [&](const fs::path& clip, const char* first, const char* second) {
+    folder.write(clip / first, "one");
+    folder.write(clip / second, "other");
+    return io::hash_content(folder / clip);
+  };
+  const io::ContentHash padded = hash("a", "02.png", "10.png");
+  EXPECT_EQ(hash("b", "2.png", "10.png"), padded);
+  EXPECT_EQ(hash("c", "0.04.png", "0.2.png"), padded);
+  EXPECT_NE(hash("d", "10.png", "2.png"), padded);
 }
 
 TEST_F(ClipData, ATableCutsClipsFromOneVideoAndItsSplitReadsBack) {

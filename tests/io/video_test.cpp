@@ -11,7 +11,10 @@
 
 #include "io/camera.hpp"
 #include "io/file.hpp"
+#include "io/lines.hpp"
+#include "io/medium.hpp"
 #include "io/shuffle.hpp"
+#include "io/video/frame_order.hpp"
 #include "io/video_writer.hpp"
 #include "tests/support/files.hpp"
 
@@ -357,6 +360,36 @@ TEST(Video, FoldersOfFramesAreClipsInNaturalOrder) {
   const std::vector<fs::path> clips = list_clips(folder.path(), notes);
   ASSERT_THAT(clips, ElementsAre(folder / "a/frames", folder / "a/video.mp4", folder / "b/bad.mp4"));
   EXPECT_THAT(notes.back(), HasSubstr("video.jpg"));
+}
+
+TEST(Video, DigitsAfterAPointAreAFractionOrACounter) {
+  const auto names_in = [](std::string_view stems) {
+    std::vector<std::string> names;
+    for (const std::string_view stem : split(stems, " ")) names.push_back(fmt::format("{}.png", stem));
+    return names;
+  };
+  for (const char* stems :
+       {"t_0.0 t_0.04 t_0.08 t_0.12 t_0.2 t_0.24 t_1.0", "0.0 0.25 0.5 0.75 1.0 1.25", "0,04 0,1 0,12",
+        "0.1 0.2 0.30000000000000004 0.4", "1700000000.912345 1700000000.95231 1700000000.9923456",
+        "v1.2_0.08 v1.2_0.1 v1.10_0.08 v1.10_0.1", "c1.1 c1.2 c1.9 c1.10 c1.11 c2.1", "c1.1 c1.5 c1.9 c1.13",
+        "c1.01 c1.99 c1.100 c1.101", "f.2 f.11", "0.00 0.04 0.10"}) {
+    const std::vector<std::string> names = names_in(stems);
+    EXPECT_EQ(in_playing_order({names.rbegin(), names.rend()}), names);
+  }
+  EXPECT_THAT(error_of([&] { in_playing_order(names_in("1.5 1.25")); }), HasSubstr("1.5.png comes before 1.25.png if"));
+
+  const testing::TemporaryFolder folder;
+  for (int i = 0; i < 12; ++i) write_png(folder / fmt::format("t_{}.png", (i + 1) / 25.0), numbered_frame(i));
+  EXPECT_EQ(read_clip(folder.path()).numbers(), steps(12));
+}
+
+TEST_F(MadeVideo, TheContentTellsWhetherGifsAreClips) {
+  for (const char* set : {"still/a", "moving/a", "bare/a"}) fs::create_directories(folder / set);
+  make({"-frames:v 1 still/a/1.gif", "-frames:v 3 moving/a/1.gif"});
+  write_png(folder / "bare/a/1", numbered_frame(0));
+  EXPECT_EQ(usual_medium(folder / "still"), Medium::kPhotos);
+  EXPECT_EQ(usual_medium(folder / "moving"), Medium::kClips);
+  EXPECT_EQ(usual_medium(folder / "bare"), Medium::kPhotos);
 }
 
 TEST(Video, AwkwardClipsAllPlayAlike) {

@@ -1,0 +1,14 @@
+// Whether a data set is of photos or of videos, where no model says so.
+#pragma once
+
+#include <filesystem>
+
+#include "io/data_set.hpp"
+
+namespace signet::io {
+
+// What most files of a folder or a list are, thumbnails aside. Where a name does not tell, as with a GIF, the content
+// does. Frames pass for photos.
+Medium usual_medium(const std::filesystem::path& source);
+
+}  // namespace signet::io
