@@ -146,11 +146,21 @@ void drop_blanks_at_end(Cells& cells) {
   while (!cells.empty() && trimmed(cells.back()).empty()) cells.pop_back();
 }
 
+std::string read_text(const fs::path& path) {
+  std::string text = read_file(path, kMaxCsvBytes);
+  if (text.contains('\0')) throw FileError(path, "is not UTF-8 text: save it as \"CSV UTF-8\"");
+  return text;
+}
+
 }  // namespace
 
+Cells csv_columns(const fs::path& path, const Cells& required) {
+  const std::string text = read_text(path);
+  return CsvReader(path, text).find_header(required).names;
+}
+
 std::vector<CsvRow> read_csv(const fs::path& path, const Cells& required, const Cells& optional) {
-  const std::string text = read_file(path, kMaxCsvBytes);
-  if (text.contains('\0')) throw FileError(path, "is not UTF-8 text: save it as \"CSV UTF-8\"");
+  const std::string text = read_text(path);
   CsvReader reader(path, text);
   Header header = reader.find_header(required);
   const std::size_t width = header.names.size();

@@ -20,6 +20,9 @@ struct CsvRow {
 std::vector<CsvRow> read_csv(const std::filesystem::path& path, const std::vector<std::string>& required,
                              const std::vector<std::string>& optional = {});
 
+// The names of all its columns, in lower case.
+std::vector<std::string> csv_columns(const std::filesystem::path& path, const std::vector<std::string>& required);
+
 // One row, with its line end. Text that a spreadsheet would run as a formula gets an apostrophe in front, which
 // read_csv takes off again. Numbers are left as they are.
 std::string csv_row(const std::vector<std::string>& cells);

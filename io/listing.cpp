@@ -51,8 +51,37 @@ bool may_group_thousands(std::string_view text) {
   return comma >= 1 && comma <= 3 && text.size() == comma + 4 && text.front() != '0';
 }
 
-std::vector<Listed> read_table(const fs::path& path, Medium medium) {
-  const std::vector<CsvRow> rows = read_csv(path, {"path", "label"}, {"signer", "split", "start", "end"});
+// The column that is named by this word, as "signer", "Signer ID" and "signer_name" are, or nothing.
+std::string column_for(std::string_view word, const std::vector<std::string>& columns) {
+  for (const char* ending : {"", "id", "number", "num", "no", "name"}) {
+    for (const std::string& column : columns) {
+      std::string letters = column;
+      std::erase_if(letters, [](char letter) { return std::string_view(" _-.#").contains(letter); });
+      if (letters == std::string(word) + ending) return column;
+    }
+  }
+  return "";
+}
+
+std::string signer_column(const fs::path& path, std::vector<std::string>& notes) {
+  const std::vector<std::string> columns = csv_columns(path, {"path", "label"});
+  if (std::string column = column_for("signer", columns); !column.empty()) return column;
+  std::vector<std::string> found;
+  for (const char* word : {"subject", "participant", "person", "performer", "actor", "speaker", "user"}) {
+    if (std::string column = column_for(word, columns); !column.empty()) found.push_back(std::move(column));
+  }
+  if (found.empty()) return "signer";
+  if (found.size() > 1) {
+    throw FileError(path, fmt::format("has several columns that may say who signs ({}): name the right one 'signer'",
+                                      some_of(found)));
+  }
+  notes.push_back(fmt::format("The signers are taken from the column '{}' of {}", found[0], path.native()));
+  return found[0];
+}
+
+std::vector<Listed> read_table(const fs::path& path, Medium medium, std::vector<std::string>& notes) {
+  const std::vector<CsvRow> rows =
+      read_csv(path, {"path", "label"}, {signer_column(path, notes), "split", "start", "end"});
   if (rows.empty()) throw FileError(path, "has no rows under its header");
   const std::vector<Span> spans = medium == Medium::kClips ? spans_of(path, rows) : std::vector<Span>(rows.size());
   std::vector<Listed> samples;
@@ -123,9 +152,9 @@ std::vector<Listed> read_listing(const fs::path& path, Medium medium, std::vecto
     throw FileError(path, "is neither a folder nor a CSV file: name the folder that holds the class folders");
   }
   return naming_the_file(path, [&] {
-    if (medium == Medium::kPhotos || is_binary) return read_table(path, medium);
+    if (medium == Medium::kPhotos || is_binary) return read_table(path, medium, notes);
     if (extension == ".json") return read_wlasl_index(path, notes);
-    if (!is_chalearn_list(start)) return read_table(path, medium);
+    if (!is_chalearn_list(start)) return read_table(path, medium, notes);
     std::vector<Listed> samples = read_chalearn_list(path);
     follow_class_table(path.parent_path(), samples, notes);
     return samples;

@@ -51,7 +51,10 @@ std::string name_key(std::string_view name) { return folded(trimmed(name)).value
 
 std::string signer_key(std::string_view name) {
   const std::string key = name_key(name);
-  return std::string(is_whole_number(key) ? without_leading_zeros(key) : key);
+  const std::size_t point = std::min(key.find_first_of(".,"), key.size());
+  const std::string_view whole = std::string_view(key).substr(0, point);
+  const bool is_whole = is_whole_number(whole) && key.find_first_not_of('0', point + 1) == std::string::npos;
+  return is_whole ? std::string(without_leading_zeros(whole)) : key;
 }
 
 std::vector<int> match_names(std::span<const std::string> names, std::span<const std::string> known) {
