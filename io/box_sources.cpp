@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "io/box_set.hpp"
 #include "io/class_folders.hpp"
@@ -18,24 +19,27 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// All that is in a folder, by the keys of the names, so that letter case does not count.
-using Listing = std::map<std::string, fs::path>;
+// All that is in a folder, by the keys of the names, so that letter case counts only where it tells files apart.
+using Spellings = std::set<fs::path, std::greater<>>;
+using Listing = std::map<std::string, Spellings>;
 
 Listing list_folder(const fs::path& folder) {
   Listing listing;
   std::error_code is_no_folder;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, is_no_folder)) {
     const std::string name = entry.path().filename();
-    if (name.starts_with('.')) continue;
-    fs::path& known = listing.try_emplace(name_key(name), entry.path()).first->second;
-    known = std::max(known, entry.path());  // of two spellings, the same one in whatever order they come
+    if (!name.starts_with('.')) listing[name_key(name)].insert(entry.path());
   }
   return listing;
 }
 
 fs::path find_in(const Listing& listing, const std::string& name) {
   const auto found = listing.find(name_key(name));
-  return found == listing.end() ? fs::path() : found->second;
+  if (found == listing.end()) return {};
+  const Spellings& spellings = found->second;
+  const fs::path stem = fs::path(name).stem();
+  const auto exact = std::ranges::find(spellings, stem, &fs::path::stem);
+  return *(exact == spellings.end() ? spellings.begin() : exact);
 }
 
 // With the name of its last folder, even if it is "." or ends in a slash.
@@ -72,8 +76,8 @@ std::vector<fs::path> wider_files_in(const fs::path& folder) {
   Listing listing = list_folder(folder);
   listing.merge(list_folder(find_in(listing, "wider_face_split")));
   std::vector<fs::path> files;
-  for (const auto& [key, path] : listing) {
-    if (key.ends_with("_bbx_gt.txt")) files.push_back(path);
+  for (const auto& [key, spellings] : listing) {
+    if (key.ends_with("_bbx_gt.txt")) files.push_back(*spellings.begin());
   }
   return files;
 }
@@ -108,8 +112,19 @@ Listing labels_for(const fs::path& folder) {
   return listing;
 }
 
+bool has_photo_named(const Listing& listing, const fs::path& stem) {
+  const std::string start = name_key(stem.native() + ".");
+  const auto is_it = [&](const fs::path& file) { return file.stem() == stem && is_named_as_photo(file); };
+  for (auto entry = listing.lower_bound(start); entry != listing.end() && entry->first.starts_with(start); ++entry) {
+    if (std::ranges::any_of(entry->second, is_it)) return true;
+  }
+  return false;
+}
+
+// img_1.txt serves IMG_1.jpg, unless there is an IMG_1.txt or an img_1.jpg.
 fs::path labels_of(const fs::path& photo, const Listing& labels) {
-  return find_in(labels, photo.stem().string() + ".txt");
+  const fs::path file = find_in(labels, photo.stem().string() + ".txt");
+  return file.empty() || file.stem() == photo.stem() || !has_photo_named(labels, file.stem()) ? file : fs::path();
 }
 
 // From classes.txt or a .names file, or else from a .yaml file. All that a set has must agree.
@@ -120,8 +135,9 @@ void read_class_names(BoxSource& source, const Listing& listing) {
   const bool has_list = std::ranges::any_of(listing, is_list);
   for (const auto& entry : listing) {
     if (has_list ? !is_list(entry) : !entry.first.ends_with(".yaml") && !entry.first.ends_with(".yml")) continue;
-    const std::string text = read_file(entry.second, kMaxYoloLabelBytes);
-    naming_the_file(entry.second, [&] {
+    const fs::path& file = *entry.second.begin();
+    const std::string text = read_file(file, kMaxYoloLabelBytes);
+    naming_the_file(file, [&] {
       std::vector<std::string> names = has_list ? parse_class_list(text) : parse_yaml_names(text);
       if (names.empty()) return;
       if (!source.classes.empty() && source.classes != names) {
@@ -176,10 +192,34 @@ void add_yolo_folder(BoxSource& source, const Folder& folder, Part part, Omissio
   }
 }
 
+// Whether the first line has fewer numbers than any box. What is empty or unreadable is left to the reader of boxes.
+bool is_caption(const fs::path& file) {
+  try {
+    const std::string text = read_file(file, kMaxYoloLabelBytes);
+    for (Lines lines(text); lines.next();) {
+      const std::vector<std::string_view> words = split(lines.text(), " \t;,");
+      if (words.empty() || lines.text().starts_with('#')) continue;
+      return std::ranges::count_if(words, [](std::string_view word) { return to_number(word).has_value(); }) < 4;
+    }
+    return false;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+bool are_captions(std::span<const fs::path> files) {
+  constexpr std::size_t kMostRead = 32;
+  files = files.first(std::min(files.size(), kMostRead));
+  return 2 * std::ranges::count_if(files, is_caption) >= std::ssize(files);
+}
+
 bool has_labels(const Folder& folder) {
   const Listing labels = folder.files.empty() ? Listing() : labels_for(folder.path);
-  const auto is_labelled = [&](const fs::path& photo) { return !labels_of(photo, labels).empty(); };
-  return 2 * std::ranges::count_if(folder.files, is_labelled) > std::ssize(folder.files) ||
+  std::vector<fs::path> files;
+  for (const std::string& photo : folder.files) {
+    if (fs::path file = labels_of(photo, labels); !file.empty()) files.push_back(std::move(file));
+  }
+  return (2 * files.size() > folder.files.size() && !are_captions(files)) ||
          std::ranges::any_of(folder.folders, has_labels);
 }
 
@@ -308,11 +348,13 @@ bool leads_to_boxes(const fs::path& table) {
 
 std::vector<BoxSource> read_box_sources(std::span<const fs::path> paths, std::vector<std::string>& notes) {
   std::vector<Part> parts;
+  std::vector<fs::path> named;
   for (const fs::path& path : paths) {
     const fs::path folder = in_full(path);
-    parts.push_back(part_in_name(without_year(is_images(folder) ? folder.parent_path() : folder)));
+    named.push_back(is_images(folder) ? folder.parent_path() : folder);
+    parts.push_back(part_in_name(without_year(named.back())));
   }
-  keep_if_parts_of_one_set(parts);
+  keep_if_parts_of_one_set(parts, named, notes);
 
   std::vector<BoxSource> sources;
   for (std::size_t i = 0; i < paths.size(); ++i) {

@@ -27,8 +27,11 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
+// With its own name, even if it is "." or ends in a slash.
+fs::path in_full(const fs::path& path) { return (fs::current_path() / path / "").lexically_normal().parent_path(); }
+
 Part part_of_argument(const fs::path& path) {
-  const fs::path named = (fs::current_path() / path / "").lexically_normal().parent_path();
+  const fs::path named = in_full(path);
   return part_in_name((is_folder(path) ? named.filename() : named.stem()).native());
 }
 
@@ -139,7 +142,9 @@ DataSet index_data(std::span<const fs::path> sources, Medium medium) {
   DataSet data;
   std::vector<Part> parts(sources.size());
   std::ranges::transform(sources, parts.begin(), part_of_argument);
-  keep_if_parts_of_one_set(parts);
+  std::vector<fs::path> named(sources.size());
+  std::ranges::transform(sources, named.begin(), in_full);
+  keep_if_parts_of_one_set(parts, named, data.notes);
   std::vector<Origin> origins;
   int parts_source = -1;
   for (int i = 0; i < std::ssize(sources); ++i) {

@@ -84,6 +84,7 @@ void refuse_rival_folders(const DataSet& data) {
                     "  For class/signer/photo, add --signer-pattern '([^/]+)/[^/]+$'\n"
                     "  For signer/class/photo, give each signer's folder, as in DATA/*, and --signer-pattern "
                     "'([^/]+)/[^/]+/[^/]+$'\n"
+                    "  For train/class/photo beside other folders, give the parts alone, as in DATA/train DATA/test\n"
                     "  If it is in a second copy of the set, move that out. A CSV file can describe any other layout",
                     sample.path.native(), data.classes[sample.label], sample.rival_folders));
   }

@@ -6,6 +6,8 @@
 #include <map>
 #include <set>
 
+#include "io/box_set.hpp"
+#include "io/box_sources.hpp"
 #include "io/names.hpp"
 #include "io/selection.hpp"
 #include "io/shuffle.hpp"
@@ -168,6 +170,76 @@ TEST_F(IndexTest, TellsPartsFromSignedWords) {
   EXPECT_EQ(index({"words"}).classes, (Strings{"bus", "test", "train"}));
   EXPECT_THAT(error_of([&] { index({"unlabelled"}); }), HasSubstr("no class folders"));
   EXPECT_THAT(error_of([&] { index({"absent"}); }), HasSubstr("absent: cannot be read"));
+}
+
+TEST_F(IndexTest, AClassWithSignersInItIsNoPart) {
+  int sets = 0;
+  for (const Strings& classes : {Strings{"bus", "train"}, Strings{"bus", "test", "train"},
+                                 Strings{"call", "help", "hot", "pain", "train", "valid"}}) {
+    const std::string root = std::to_string(++sets);
+    for (const std::string& label : classes) {
+      for (const char* file : {"ann/1", "bob/1"}) make({fs::path(root) / label / file});
+    }
+    EXPECT_THAT(refusal({root}), HasSubstr("cannot tell whether the class"));
+    DataSet data = index({root});
+    find_signers(data, "([^/]+)/[^/]+$");
+    EXPECT_EQ(split(data, {.val_signers = {"ann"}}), "by signer (signer ann held out)");
+    EXPECT_EQ(data.classes, classes);
+  }
+  make({"apart/bus/ann/1", "apart/train/bob/1"});
+  EXPECT_THAT(refusal({"apart"}), HasSubstr("is 'bus' or is in 'ann'"));
+
+  make({"s/train/a/1", "s/val/a/1", "s/extra/a/1"});
+  EXPECT_EQ(rows(index({"s"})), (Strings{"s/train/a/1 a train", "s/val/a/1 a val"}));
+}
+
+TEST_F(IndexTest, PeopleAmongTheArgumentsAreNoParts) {
+  const auto parts = [&](const Strings& names) {
+    for (const std::string& name : names) make({name + "/a/1"});
+    std::string text;
+    for (const Sample& sample : index(names).samples) text.append(name_of(sample.part)).append(",");
+    return text;
+  };
+  EXPECT_EQ(parts({"Ann", "Cy", "Dev", "test_user"}), ",,,,");
+  EXPECT_EQ(parts({"Ann", "Bob", "Test person", "Val"}), ",,,,");
+  EXPECT_EQ(parts({"one", "val"}), ",val,");
+  EXPECT_EQ(parts({"one", "two", "val", "test"}), ",,val,test,");
+  EXPECT_EQ(parts({"one", "two", "train", "dev"}), ",,train,val,");
+  EXPECT_EQ(parts({"one", "two", "test_data"}), ",,test,");
+  EXPECT_EQ(parts({"one", "two", "elsewhere/val"}), ",,val,");
+}
+
+TEST_F(IndexTest, FindsTheSignersOfATableHoweverTheyAreWritten) {
+  const auto read = [&](const std::string& columns) {
+    folder.write("t.csv", "path,label," + columns + "\nw,a,1\nx,a,1.0\ny,a,1.5\nz,a,10");
+    return rows(index({"t.csv"}));
+  };
+  for (const char* columns : {"signer", "Signer ID", "signer_id,user", "SignerID", "Subject ID", "participant"}) {
+    EXPECT_EQ(read(columns), (Strings{"w a 1", "x a 1", "y a 1.5", "z a 10"})) << columns;
+  }
+  EXPECT_EQ(read("signer_age"), (Strings{"w a", "x a", "y a", "z a"}));
+  EXPECT_THAT(error_of([&] { read("subject,user_id"); }), HasSubstr("(subject, user_id): name the right one"));
+}
+
+TEST_F(IndexTest, APhotoTakesTheBoxesOfItsExactNameFirst) {
+  make({"s/IMG_1.jpg", "s/img_1.jpg", "s/IMG_2.jpg", "s/img_2.png", "s/IMG_3.jpg"});
+  for (const char* name : {"s/IMG_1.TXT", "s/img_1.txt", "s/img_2.txt", "s/img_3.txt"}) folder.write(name, "");
+  Strings notes, labels;
+  const std::vector<BoxSource> sources = read_box_sources(std::vector{folder / "s"}, notes);
+  for (const LabelledPhoto& photo : sources.at(0).photos) labels.push_back(photo.labels.filename());
+  EXPECT_EQ(labels, (Strings{"IMG_1.TXT", "", "img_3.txt", "img_1.txt", "img_2.txt"}));
+}
+
+TEST_F(IndexTest, CaptionsAreNoBoxes) {
+  make({"s/a/1.jpg"});
+  for (const auto& [text, is_box] : {std::pair{"a hand with 2 fingers up", false},
+                                     {"7", false},
+                                     {"", true},
+                                     {"# a hand\n0 .5 .5 .1 .1", true},
+                                     {"hand 20 20 10 10", true}}) {
+    folder.write("s/a/1.txt", text);
+    EXPECT_EQ(is_box_set(folder / "s"), is_box) << text;
+  }
 }
 
 TEST_F(IndexTest, FollowsLinksButNotInCircles) {
