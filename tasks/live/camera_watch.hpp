@@ -15,6 +15,11 @@ enum class Quality : std::uint8_t { kGood, kDark, kRepeated, kStale };
 // before in every byte, which a sensor's noise rules out however still the scene.
 Quality quality_of(const io::Photo& frame, const io::Photo* before);
 
+// How far a dark frame shows that the hand in `sign` has gone. Before a lit ground, it does not: the light or the
+// camera has failed. Before a black one the two look alike, so darkness counts, but slowly enough that a flicker is no
+// release.
+double visibility_in_the_dark(const io::Photo& sign);
+
 // The camera is at fault once it has gone without a good frame for too long.
 class CameraWatch {
  public:

@@ -16,6 +16,7 @@ struct Reading {
   int label = kNoLabel;
   bool clear = false;
   double confidence = 0;
+  double visibility = 1;  // the share of this frame's time that counts towards releasing the labels that it lacks
 };
 
 struct Hold {
@@ -27,6 +28,8 @@ class HoldDetector {
  public:
   // What passed unseen between two frames counts for no more than this.
   static constexpr Time kLongestStep{250};
+  // A frame shows that a label is gone for as long as frames usually last, and never for more than this.
+  static constexpr Time kLongestFrame{200};
 
   explicit HoldDetector(const Timing& timing) : timing_(timing) {}
 
@@ -40,15 +43,19 @@ class HoldDetector {
     Time held{0};
     double confidence_by_time = 0;
     std::optional<Time> gone_since;
+    double seen_gone_ms = 0;  // the part of the time since then in which it could have been seen
     bool spent = false;
 
-    void start_again() { *this = {.gone_since = gone_since, .spent = spent}; }
+    void start_again() { *this = {.gone_since = gone_since, .seen_gone_ms = seen_gone_ms, .spent = spent}; }
   };
+
+  void release(Time time);
 
   Timing timing_;
   std::map<int, Track> tracks_;  // of the labels that have not been released
   Reading previous_;
-  Time previous_time_{0};
+  std::optional<Time> previous_time_;
+  double steps_ = 0, usual_step_ms_ = 0;  // a running mean, and how many it is of
   Time ready_at_ = Time::min();
 };
 

@@ -58,7 +58,7 @@ class LetterWatcher final : public Watcher {
   }
 
   std::optional<Sight> see(const Frame& frame, Quality quality) override {
-    if (quality == Quality::kDark) return Sight{.reading = Reading{}, .remark = "Dark"};
+    if (quality == Quality::kDark) return Sight{.reading = Reading{.visibility = in_the_dark_}, .remark = "Dark"};
     if (quality != Quality::kGood) return std::nullopt;
     resize_for(model_.input(), *frame.photo, resized_);
     const Look look = std::move(looker_.look({resized_}).front());
@@ -73,6 +73,7 @@ class LetterWatcher final : public Watcher {
     const double lately = recent_.after(frame.time, label, std::min(now, kMostStrangeness));
     const double confidence = sight.top[0].confidence, runner_up = sight.top.size() > 1 ? sight.top[1].confidence : 0;
     const bool clear = distance <= 1 && lately <= 1 && confidence - runner_up >= margin_;
+    if (clear) in_the_dark_ = visibility_in_the_dark(*frame.photo);
     sight.reading = {label, clear, confidence};
     sight.remark = clear ? "Sees " + model_.classes()[label] : "In doubt";
     return sight;
@@ -105,6 +106,7 @@ class LetterWatcher final : public Watcher {
   std::optional<weights::Rejection> rejection_;
   std::optional<PartMatcher> matcher_;
   RecentStrangeness recent_;
+  double in_the_dark_ = 0;  // the visibility, by the ground of the last clear sign
   std::vector<std::uint8_t> resized_;
 };
 
