@@ -51,6 +51,7 @@ class Recorder {
         recording_{folder_for(job)} {}
 
   const Recording& recording() const { return recording_; }
+  int blank_clips() const { return blank_clips_; }
   bool is_done() const { return std::ssize(recording_.files) >= count_; }
 
   // Returns what to tell the person at the camera.
@@ -64,31 +65,49 @@ class Recorder {
                              ? fmt::format("Recording {}, {} of {}", job_.label, recording_.files.size() + 1, count_)
                              : fmt::format("Taking {} photos of {}", count_, job_.label);
     if (job_.clip) {
-      add_to_clip(frame);
+      add_to_clip(frame, quality);
     } else if (quality == Quality::kGood && frame.time >= next_photo_) {
       io::write_jpeg(new_file(".jpg"), size_of(frame), frame.photo->rgb);
-      next_photo_ = frame.time + job_.every;
+      next_photo_ = frame.time + job_.every.value_or(200ms);
     }
     return status;
+  }
+
+  // No frame follows a video's last, which is taken to last as long as the others of its clip.
+  void finish() {
+    if (clip_.size() < 2 || is_done()) return;
+    const Time span = clip_.back().time - clip_.front().time;
+    save_if_whole(
+        from_seconds(seconds(span) * static_cast<double>(clip_.size()) / static_cast<double>(clip_.size() - 1)));
   }
 
  private:
   static io::FrameSize size_of(const Frame& frame) { return {frame.photo->width, frame.photo->height}; }
 
-  // A clip is encoded once it is whole, since encoding as it comes could drop frames from the middle of a sign.
-  void add_to_clip(const Frame& frame) {
-    if (clip_.size() >= 2 && frame.time - clip_.front().time >= *job_.clip) {
-      const double rate = static_cast<double>(clip_.size()) / seconds(frame.time - clip_.front().time);
-      io::VideoWriter video(new_file(".mp4"), size_of(frame), rate);
-      for (const Frame& each : std::exchange(clip_, {})) video.write(each.photo->rgb);
-      video.commit();
-      starts_at_.reset();
-      if (countdown_ > 0s) return;
-    }
+  void add_to_clip(const Frame& frame, Quality quality) {
+    if (clip_.size() >= 2 && save_if_whole(frame.time - clip_.front().time) && countdown_ > 0s) return;
     clip_.push_back(frame);
+    if (quality == Quality::kGood) ++good_frames_;
     if (clip_.size() * frame.photo->rgb.size() > kMaxClipBytes) {
       throw std::runtime_error("a clip would take over 4 GiB of memory: record shorter clips, or smaller frames");
     }
+  }
+
+  // A clip is encoded once it is whole, since encoding as it comes could drop frames from the middle of a sign.
+  bool save_if_whole(Time length) {
+    constexpr Time kRounding{2};  // of the frames' times
+    if (length < *job_.clip - kRounding) return false;
+    const std::vector<Frame> frames = std::exchange(clip_, {});
+    starts_at_.reset();
+    if (std::exchange(good_frames_, 0) < 2) {
+      ++blank_clips_;
+      return true;
+    }
+    io::VideoWriter video(new_file(".mp4"), size_of(frames.front()),
+                          static_cast<double>(frames.size()) / seconds(length));
+    for (const Frame& frame : frames) video.write(frame.photo->rgb);
+    video.commit();
+    return true;
   }
 
   fs::path new_file(const char* extension) {
@@ -110,11 +129,14 @@ class Recorder {
   std::optional<Time> starts_at_;
   Time next_photo_{0};
   std::vector<Frame> clip_;
+  int good_frames_ = 0;  // of those
+  int blank_clips_ = 0;
 };
 
 }  // namespace
 
 Recording record(const RecordJob& job, Observer& observer) {
+  if (job.every && job.clip) throw std::invalid_argument("--every is for photos, so it cannot go with --clip");
   const Source source = find_source(job.source);
   Recorder recorder(job, source.pace);
   std::optional<Page> page;
@@ -140,8 +162,12 @@ Recording record(const RecordJob& job, Observer& observer) {
     }
     if (page) page->show(view);
   }
+  recorder.finish();
+  if (const int blank = recorder.blank_clips(); blank > 0) {
+    observer.note(fmt::format("Left out {} dark or frozen clip{}", blank, blank == 1 ? "" : "s"));
+  }
   if (recorder.recording().files.empty()) {
-    throw io::FileError(job.source.name, "gave nothing to record: it was too short, or dark");
+    throw io::FileError(job.source.name, "gave nothing to record: it was too short, dark or frozen");
   }
   return recorder.recording();
 }

@@ -19,7 +19,7 @@ struct RecordJob {
   SourceChoice source;
   std::filesystem::path out;
   std::optional<int> count;       // by default 50 photos or 10 clips
-  Time every{200};                // between photos
+  std::optional<Time> every;      // between photos; by default 0.2 s
   std::optional<Time> clip;       // the length of each; without it, photos are taken
   std::optional<Time> countdown;  // before the photos, or each clip; by default 3 s for a camera and none for a video
   std::optional<int> page_port;
