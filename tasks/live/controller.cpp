@@ -6,11 +6,14 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <cstring>
 #include <memory>
 #include <system_error>
+#include <utility>
 
 #include "io/names.hpp"
 
@@ -76,6 +79,22 @@ bool ControllerLink::send(std::string_view text) {
   const ssize_t sent = ::send(socket_->number(), text.data(), text.size(), MSG_NOSIGNAL);
   if (sent == std::ssize(text)) return true;
   lose(sent >= 0 || errno == EAGAIN ? "it has stopped reading" : describe(errno));
+  return false;
+}
+
+bool ControllerLink::hang_up() {
+  if (!std::exchange(connected_, false) || shutdown(socket_->number(), SHUT_WR) != 0) return false;
+  const auto now = std::chrono::steady_clock::now;
+  const auto latest = now() + 10 * patience_;
+  std::array<char, 4096> replies{};
+  for (auto deadline = now() + patience_; now() < deadline;) {
+    pollfd ready{socket_->number(), POLLIN};
+    poll(&ready, 1, std::max(0, static_cast<int>(std::chrono::ceil<Time>(deadline - now()).count())));
+    const ssize_t received = recv(socket_->number(), replies.data(), replies.size(), 0);
+    if (received == 0) return true;
+    if (received < 0 && errno != EAGAIN) return false;
+    if (received > 0) deadline = std::min(now() + patience_, latest);
+  }
   return false;
 }
 

@@ -1,4 +1,4 @@
-// The TCP connection to a robot's controller. Once it is open nothing here waits, and nothing is kept to send later.
+// The TCP connection to a robot's controller. Only opening it and hanging up wait, and nothing is kept to send later.
 #pragma once
 
 #include <sys/socket.h>
@@ -22,6 +22,10 @@ class ControllerLink {
   const std::string& check(Time now);
   // False if the text did not go, and then the connection is lost.
   bool send(std::string_view text);
+  // Ends what is sent, and takes replies until the controller closes too, for a reply to a closed socket would reset
+  // the connection with the last texts unread. False if it did not: it was lost, silent for `patience`, or went on
+  // talking for ten times that.
+  bool hang_up();
 
  private:
   void start_connecting();

@@ -33,8 +33,9 @@ void run_live(const LiveJob& job, const Device& device, Observer& observer) {
   Model model = weights::load_model(job.model_file, device);
   if (job.fp8) switch_to_saved_fp8(model, job.model_file, observer);
   const bool gives_commands = !model.input().clip && !model.input().faces && !model.architecture().is_detector();
-  if (!gives_commands && !(job.actions.empty() && job.controller.empty() && job.truth.empty())) {
-    throw std::invalid_argument("--actions, --send and --truth are for commands, which need a classifier of photos");
+  if (!gives_commands && (job.armed || !job.actions.empty() || !job.controller.empty() || !job.truth.empty())) {
+    throw std::invalid_argument(
+        "--actions, --armed, --send and --truth are for commands, which need a classifier of photos");
   }
   Session session{
       .source = find_source(job.source),
@@ -47,7 +48,8 @@ void run_live(const LiveJob& job, const Device& device, Observer& observer) {
       .stop = job.stop};
   if (!job.truth.empty()) {
     if (session.source.pace == Pace::kCamera) throw std::invalid_argument("true times are for a video, not a camera");
-    session.truth = read_true_holds(job.truth, model.classes());
+    const io::VideoReader video(job.source.name);
+    session.truth = read_true_holds(job.truth, model.classes(), from_seconds(video.count() / video.rate()));
   }
   const std::unique_ptr<Watcher> watcher = watcher_for(model, job, session);
   if (gives_commands && !job.armed) observer.note("Starting disarmed. " + how_to_arm(session));

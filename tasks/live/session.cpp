@@ -51,21 +51,30 @@ class Loop {
     // However this ends, the controller is told.
     try {
       emit({Event{"start"}.with("state", state())});
-      while (session_.stop == nullptr || !*session_.stop) {
+      while (!is_stopped()) {
         const std::optional<Delivery> delivery = next_of(feed);
         if (!delivery) break;
         take(*delivery);
       }
     } catch (...) {
-      tell_controller(session_.rules.protocol.disarmed);
+      take_leave();
       throw;
     }
-    tell_controller(session_.rules.protocol.disarmed);
+    const int64_t dropped_frames = feed.dropped();  // before the wait for the controller adds to them
+    const bool closed = take_leave();
     emit(watcher_.finish());
-    emit({summary(feed.dropped())});
+    const Event end = summary(dropped_frames);
+    emit({controller_ ? end.with("controller", closed ? "closed" : "unconfirmed") : end});
   }
 
  private:
+  bool is_stopped() const { return session_.stop != nullptr && *session_.stop; }
+
+  // Whether the controller closed the connection in its turn.
+  bool take_leave() {
+    return controller_ && tell_controller(session_.rules.protocol.disarmed) && controller_->hang_up();
+  }
+
   std::optional<Delivery> next_of(Feed& feed) {
     try {
       return feed.next();
@@ -128,8 +137,8 @@ class Loop {
       if (event.kind == "command") {
         if (!tell_controller(event.text("text"))) continue;
         ++commands_;
-        if (session_.truth) given_.push_back({label_named(event.text("label"), session_.classes), event.time});
       }
+      if (session_.truth && tells_of_hold(event)) told_holds_.push_back(event);
       if (event.kind == "disarmed") tell_controller(session_.rules.protocol.disarmed);
       if (event.kind == "fault") ++faults_;
       if (event.kind == "recovered") holds_.interrupt();  // or one frame could finish an arming sign from before
@@ -167,7 +176,15 @@ class Loop {
                           .with("faults", faults_)
                           .with("latency_ms_median", latencies_.quantile(0.5))
                           .with("latency_ms_p95", latencies_.quantile(0.95));
-    return session_.truth ? with_score(end, score_replay(*session_.truth, given_)) : end;
+    if (!session_.truth) return end;
+    const std::vector<Response> responses = responses_among(told_holds_, session_.rules, session_.classes);
+    std::vector<TrueHold> holds = *session_.truth;
+    // A hold that Ctrl-C came before, or cut short of any response, was not missed.
+    const auto is_unplayed = [&](const TrueHold& hold) {
+      return hold.end > now_ && (responses.empty() || responses.back().time < hold.start);
+    };
+    if (is_stopped()) std::erase_if(holds, is_unplayed);
+    return with_score(end, score_replay(holds, responses));
   }
 
   const Session& session_;
@@ -189,7 +206,7 @@ class Loop {
 
   int64_t frames_ = 0, repeated_frames_ = 0, commands_ = 0, faults_ = 0;
   Latencies latencies_;
-  std::vector<GivenCommand> given_;
+  std::vector<Event> told_holds_;  // only for scoring
 };
 
 }  // namespace

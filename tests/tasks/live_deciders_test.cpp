@@ -90,6 +90,39 @@ TEST(LiveHolds, DoubtAndFlickerDoNotReleaseAndAGapIsNoHold) {
   EXPECT_THAT(replay.holds, ElementsAre(0));
 }
 
+TEST(LiveHolds, DroppedFramesDoNotReleaseButASlowCameraDoes) {
+  for (const Time step : {33ms, 100ms, 200ms}) {
+    for (const Time gap : {200ms, 1500ms}) {
+      Replay replay{.step = step};
+      replay.show({0, true, 0.9}, 1s);
+      replay.now += gap;
+      replay.show({}, step);
+      replay.now += gap;
+      replay.show({0, true, 0.9}, 1s);
+      EXPECT_THAT(replay.holds, ElementsAre(0));
+      replay.show({}, 300ms);
+      replay.show({0, true, 0.9}, 1s);
+      EXPECT_THAT(replay.holds, ElementsAre(0, 0));
+    }
+  }
+}
+
+TEST(LiveHolds, DarknessReleasesOnlyOnABlackGroundAndOnlyIfItLasts) {
+  const auto holds_around = [](std::uint8_t ground, Time darkness, Time first = 1s, Time second = 1s) {
+    io::Photo sign{10, 10, std::vector<std::uint8_t>(300, ground)};
+    for (int y = 1; y < 10; ++y) std::fill_n(&sign.rgb[3 * (10 * y + 1)], 3 * 8, 150);
+    Replay replay{.step = 100ms};
+    replay.show({0, true, 0.9}, first);
+    replay.show({.visibility = visibility_in_the_dark(sign)}, darkness);
+    replay.show({0, true, 0.9}, second);
+    return replay.holds.size();
+  };
+  EXPECT_EQ(holds_around(100, 1900ms), 1);
+  EXPECT_EQ(holds_around(10, 700ms), 1);
+  EXPECT_EQ(holds_around(10, 800ms), 2);
+  EXPECT_EQ(holds_around(100, 300ms, 400ms, 400ms), 0);  // nor does it join two brief showings
+}
+
 std::string kinds_of(const std::vector<Event>& events) {
   std::string kinds;
   for (const Event& event : events) kinds += (kinds.empty() ? "" : " ") + event.kind;
@@ -195,9 +228,9 @@ TEST(LiveSigns, FindsEachStretchOfMotionThroughPausesAndNotTwitches) {
 
 TEST(LiveScoring, CountsEachKindOfHoldFromASpreadsheetsFile) {
   const TemporaryFolder folder;
-  const auto read = [&](const char* text) { return read_true_holds(folder.write("truth.csv", text), kClasses); };
+  const auto read = [&](const char* text) { return read_true_holds(folder.write("truth.csv", text), kClasses, 70s); };
   const std::vector<TrueHold> holds = read("Label;Start;End\r\nb;2;3\r\nA;0,5;1,5\r\nnone;3;4\r\nc;4;5\r\na;6;7\r\n");
-  const std::vector<GivenCommand> commands{{0, 1600ms}, {1, 2500ms}, {1, 2900ms}, {2, 3500ms}, {0, 4500ms}};
+  const std::vector<Response> commands{{0, 1600ms}, {1, 2500ms}, {1, 2900ms}, {2, 3500ms}, {0, 4500ms}};
   const ReplayScore score = score_replay(holds, commands);
   EXPECT_THAT((std::array{score.right, score.repeated, score.wrong, score.missed, score.false_commands}),
               ElementsAre(1, 1, 1, 1, 3));
@@ -208,6 +241,38 @@ TEST(LiveScoring, CountsEachKindOfHoldFromASpreadsheetsFile) {
   for (const char* open : {"label,start,end\na,,3", "label,start,end\na,1,"})
     EXPECT_THAT(error_of([&] { read(open); }), HasSubstr("needs a start and an end"));
   EXPECT_THAT(error_of([&] { read("label,start,end\nz,1,3"); }), HasSubstr("no class 'z'"));
+  EXPECT_EQ(read("label,start,end\na,69,70.2").size(), 1);
+  for (const char* late : {"label,start,end\na,69,71", "label,start,end\na,70,70.1", "label,start,end\na,1,1e300"})
+    EXPECT_THAT(error_of([&] { read(late); }), HasSubstr("beyond the video's end at 70 s"));
+}
+
+std::array<int, 5> counts_of(const ReplayScore& score) {
+  return {score.right, score.repeated, score.wrong, score.missed, score.false_commands};
+}
+
+TEST(LiveScoring, GraceRunsIntoTheNextHold) {
+  const std::vector<TrueHold> holds{{1, 500ms, 900ms}, {0, 900ms, 2500ms}};
+  const auto score = [&](const std::vector<Response>& given) { return counts_of(score_replay(holds, given)); };
+  EXPECT_THAT(score({{1, 1150ms}, {0, 2s}}), ElementsAre(2, 0, 0, 0, 0));
+  EXPECT_THAT(score({{1, 1151ms}, {0, 2s}}), ElementsAre(0, 0, 1, 1, 1));
+  EXPECT_THAT(score({{1, 600ms}, {0, 1100ms}}), ElementsAre(2, 0, 0, 0, 0));
+}
+
+TEST(LiveScoring, HoldsThatArmOrAskForConfirmationAreRightButNotACommandWhileDisarmed) {
+  Rules rules = plain_rules(kClasses);
+  rules.arming = {0, 1};
+  rules.actions.erase(1);
+  rules.actions[2].confirm = true;
+  Commander commander(rules, kClasses, false);
+  std::vector<TrueHold> holds;
+  std::vector<Event> events;
+  for (Time now = 0s; const int label : {0, 0, 1, 2, 2, 1, 0}) {  // only the first is in vain
+    holds.push_back({label, now, now + 1s});
+    events.append_range(commander.hold(now + 500ms, {label, 1}));
+    now += 2s;
+  }
+  EXPECT_TRUE(std::ranges::all_of(events, tells_of_hold));
+  EXPECT_THAT(counts_of(score_replay(holds, responses_among(events, rules, kClasses))), ElementsAre(6, 0, 0, 1, 0));
 }
 
 TEST(LiveScoring, LatenciesGiveQuantilesWithinOnePercent) {

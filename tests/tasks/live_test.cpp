@@ -14,6 +14,7 @@
 #include "io/file.hpp"
 #include "io/folder_lock.hpp"
 #include "io/shuffle.hpp"
+#include "tasks/live/controller.hpp"
 #include "tasks/live/empty_scenes.hpp"
 #include "tasks/live/event_writer.hpp"
 #include "tasks/live/page.hpp"
@@ -64,6 +65,7 @@ struct MockController : LoopbackSocket {
     EXPECT_EQ(getsockname(descriptor.number(), generic(), &bytes), 0);
   }
 
+  std::string name() const { return fmt::format("127.0.0.1:{}", ntohs(address.sin_port)); }
   void accept_next() { connection.emplace(accept(descriptor.number(), nullptr, nullptr)); }
 
   std::optional<io::Descriptor> connection;
@@ -93,6 +95,7 @@ class LiveSession : public ::testing::Test, public Watcher {
 
   void TearDown() override {
     stop = true;
+    controller.connection.reset();
     if (running.valid()) running.get();
     for (const int end : ends) close(end);
   }
@@ -135,7 +138,7 @@ class LiveSession : public ::testing::Test, public Watcher {
 };
 
 TEST_F(LiveSession, ALostControllerOrCameraDisarmsAndNothingIsSentLater) {
-  session.controller = fmt::format("127.0.0.1:{}", ntohs(controller.address.sin_port));
+  session.controller = controller.name();
   session.page = &page;
   start();
   EXPECT_THAT(wait_for("hold"), Not(HasSubstr("command")));
@@ -163,9 +166,58 @@ TEST_F(LiveSession, ALostControllerOrCameraDisarmsAndNothingIsSentLater) {
   wait_for("recovered");
   EXPECT_THAT(show(2, "hold"), Not(HasSubstr("command")));
   stop = true;
+  EXPECT_EQ(read_until(controller.connection->number()), "HALT\nHALT\n");
+  controller.connection.reset();
   wait_for("end");
   EXPECT_THAT(read_until(ends[0], "\n"), Not(HasSubstr(R"("dropped_frames":0,)")));
-  EXPECT_EQ(read_until(controller.connection->number()), "HALT\nHALT\n");
+}
+
+TEST_F(LiveSession, AControllerThatIsBehindAndRepliesStillGetsTheLastText) {
+  session.controller = controller.name();
+  session.armed = true;
+  start();
+  wait_for("command");
+  show(2, "command");
+  controller.accept_next();
+  stop = true;
+  const int socket = controller.connection->number();
+  for (const char* line : {"b\n", "c\n", "HALT\n"}) {
+    ASSERT_EQ(read_until(socket, "\n"), line);
+    std::this_thread::sleep_for(100ms);
+    ASSERT_EQ(send(socket, "OK\n", 3, MSG_NOSIGNAL), 3);
+  }
+  EXPECT_EQ(read_until(socket), "");
+  controller.connection.reset();
+  wait_for("end");
+  EXPECT_THAT(read_until(ends[0], "\n"), HasSubstr(R"("controller":"closed")"));
+}
+
+TEST(LiveController, HangingUpWaitsWhileRepliesComeButNotForever) {
+  constexpr Time kPatience = 200ms;
+  for (const bool talks : {false, true}) {
+    MockController controller;
+    ControllerLink link(controller.name(), kPatience);
+    controller.accept_next();
+    const auto start = Clock::now();
+    std::future<bool> closed = std::async(std::launch::async, [&] { return link.hang_up(); });
+    while (closed.wait_for(5ms) != std::future_status::ready && Clock::now() < start + Time(kPatienceMs)) {
+      if (talks) send(controller.connection->number(), "OK\n", 3, MSG_NOSIGNAL);
+    }
+    EXPECT_GE(Clock::now() - start, (talks ? 2 : 1) * kPatience);
+    controller.connection.reset();
+    EXPECT_FALSE(closed.get());
+    EXPECT_LT(Clock::now() - start, Time(kPatienceMs));
+  }
+}
+
+TEST_F(LiveSession, HoldsAfterAStopAreNotMissed) {
+  session.armed = true;
+  session.truth = {{1, 0s, 1h}, {2, 1h, 2h}};
+  start();
+  wait_for("command");
+  stop = true;
+  wait_for("end");
+  EXPECT_THAT(read_until(ends[0], "\n"), HasSubstr(R"("holds":1,"right":1,)"));
 }
 
 TEST_F(LiveSession, AStalledReaderDisarms) {
@@ -319,8 +371,23 @@ TEST_P(Live, TrainingStoresARejectionScoreAndAModelWithoutOneIsRefused) {
   run_live(job, device, run.listener);
   EXPECT_THAT(contents(run.folder / "events"), HasSubstr(R"("repeated_frames":0,"commands":0,"faults":0)"));
 
+  job.truth = run.folder.write("frames.csv", "label,start,end\nfist,5,20");
+  EXPECT_THAT(error_of([&] { run_live(job, device, run.listener); }), HasSubstr("beyond the video's end at 1 s"));
+  job.truth.clear();
+
   weights::ModelSnapshot(weights::load_model(job.model_file, device)).write(job.model_file);
   EXPECT_THAT(error_of([&] { run_live(job, device, run.listener); }), HasSubstr("has no rejection score"));
+}
+
+TEST(LiveSigns, AModelOfClipsCannotBeArmed) {
+  const signet::testing::TemporaryFolder folder;
+  const Device device = Device::open("cpu");
+  Architecture thin = mobilenet_lstm();
+  set_width(thin, 1.0 / 32);
+  weights::ModelSnapshot(Model(thin, {"a", "b"}, thin.input, device)).write(folder / "model");
+  Observer observer;
+  const LiveJob job{.model_file = folder / "model", .armed = true};
+  EXPECT_THAT(error_of([&] { run_live(job, device, observer); }), HasSubstr("--armed, --send and --truth are for"));
 }
 
 TEST(LiveRejection, MeasuringItShowsProgressAndCanBeStoppedAndResumed) {
@@ -379,6 +446,25 @@ TEST(LiveRecord, AddsToAClassAndReplacesNothing) {
   EXPECT_THAT(error_of([&] { record(job, observer); }), HasSubstr("is being written by another run"));
   job.label = "../a";
   EXPECT_THAT(error_of([&] { record(job, observer); }), HasSubstr("names files"));
+}
+
+TEST(LiveRecord, ClipsReachTheVideosEndAndBlankOnesAreLeftOut) {
+  const signet::testing::TemporaryFolder folder;
+  signet::testing::Listener listener;
+  const io::Photo grey{32, 16, std::vector<std::uint8_t>(1536, 128)};
+  add_frames(folder / "video", grey, 0);
+  add_frames(folder / "video", {32, 16, std::vector<std::uint8_t>(1536)}, 25);
+  add_frames(folder / "video", grey, 50);
+  RecordJob job{.label = "a", .source = {folder / "video"}, .out = folder / "data", .clip = 3s};
+  EXPECT_EQ(io::VideoReader(record(job, listener).files.at(0)).count(), 75);
+  job.clip = 3020ms;
+  EXPECT_THAT(error_of([&] { record(job, listener); }), HasSubstr("too short"));
+  EXPECT_THAT(listener.notes, Not(HasSubstr("Left out")));
+  job.clip = 1s;
+  EXPECT_EQ(record(job, listener).files.size(), 2);
+  EXPECT_THAT(listener.notes, HasSubstr("Left out 1 dark or frozen clip\n"));
+  job.every = 1s;
+  EXPECT_THAT(error_of([&] { record(job, listener); }), HasSubstr("--every is for photos"));
 }
 
 }  // namespace
