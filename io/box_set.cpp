@@ -3,14 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ranges>
 #include <set>
 
 #include "io/box_sources.hpp"
 #include "io/copies.hpp"
 #include "io/file.hpp"
 #include "io/framing.hpp"
-#include "io/lines.hpp"
 #include "io/load_each.hpp"
 #include "io/names.hpp"
 #include "io/selection.hpp"
@@ -68,37 +66,6 @@ std::vector<int> merge_classes(BoxSet& set, const BoxSource& source) {
   return labels;
 }
 
-// Whether the path names the one part that all its photos have, as "val2017", "val/images" and "wider_face_val.txt" do.
-bool is_one_part(const fs::path& path, std::span<const BoxSource> sources) {
-  std::set<Part> parts;
-  for (const BoxSource& source : sources) {
-    for (const LabelledPhoto& photo : source.photos) parts.insert(photo.part);
-  }
-  if (parts.size() != 1 || parts.contains(Part::kUnassigned)) return false;
-  const fs::path whole = (fs::absolute(path) / "").lexically_normal().parent_path();
-  const std::string name = whole.parent_path().filename() / whole.filename();
-  return std::ranges::contains(split(name, "/_-. 0123456789"), *parts.begin(), part_named);
-}
-
-// The Sample::source of each of `sources`: the position of the path that it came from. Parts that are given apart, such
-// as train/ and val/, are one set.
-std::vector<int> sets_of(std::span<const fs::path> paths, std::span<const BoxSource> sources) {
-  std::vector<int> sets;
-  int set_of_parts = -1;
-  for (int i = 0; i < std::ssize(paths); ++i) {
-    std::span<const BoxSource> own = sources.subspan(sets.size());
-    if (i + 1 < std::ssize(paths)) {
-      std::vector<std::string> said_already;
-      const bool is_table = name_key(paths[i].extension().native()) == ".csv";  // which gives one for each folder
-      own = own.first(is_table ? std::min(read_box_sources(paths.subspan(i, 1), said_already).size(), own.size()) : 1);
-    }
-    const bool is_part = is_one_part(paths[i], own);
-    if (is_part && set_of_parts < 0) set_of_parts = i;
-    sets.insert(sets.end(), own.size(), is_part ? set_of_parts : i);
-  }
-  return sets;
-}
-
 }  // namespace
 
 void BoxSet::relabel(std::span<const int> labels, std::vector<std::string> names) {
@@ -112,8 +79,7 @@ void BoxSet::relabel(std::span<const int> labels, std::vector<std::string> names
 BoxSet index_boxes(std::span<const fs::path> sources) {
   BoxSet set{.photos = {.classes = {"photo"}}};
   std::vector<std::string> left_out;
-  const std::vector<BoxSource> found = read_box_sources(sources, set.photos.notes);
-  for (const auto& [source, number] : std::views::zip(found, sets_of(sources, found))) {
+  for (const BoxSource& source : read_box_sources(sources, set.photos.notes)) {
     const std::vector<int> labels = merge_classes(set, source);
     std::vector<FrameSize> sizes(source.photos.size());
     // A photo that cannot be read is named later, when it is decoded.
@@ -125,7 +91,8 @@ BoxSet index_boxes(std::span<const fs::path> sources) {
         scene.boxes = within_photo(photo, source.in_pixels ? sizes[i] : FrameSize{1, 1}, left_out);
       for (TrueBox& box : scene.boxes) box.label = labels[box.label];
       if (!set.scenes.try_emplace(photo.photo, std::move(scene)).second) continue;
-      set.photos.samples.push_back({.path = photo.photo, .signer = photo.signer, .source = number, .part = photo.part});
+      set.photos.samples.push_back(
+          {.path = photo.photo, .signer = photo.signer, .source = source.set, .part = photo.part});
     }
   }
   if (!left_out.empty()) {

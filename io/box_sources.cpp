@@ -344,6 +344,18 @@ bool leads_to_boxes(const fs::path& table) {
   return wider.contains(real_path(rows[0].path));
 }
 
+// Whether the path names the one part that all its photos have, as "val2017", "val/images" and "wider_face_val.txt" do.
+bool is_one_part(const fs::path& path, std::span<const BoxSource> sources) {
+  std::set<Part> parts;
+  for (const BoxSource& source : sources) {
+    for (const LabelledPhoto& photo : source.photos) parts.insert(photo.part);
+  }
+  if (parts.size() != 1 || parts.contains(Part::kUnassigned)) return false;
+  const fs::path whole = in_full(path);
+  const std::string name = whole.parent_path().filename() / whole.filename();
+  return std::ranges::contains(split(name, "/_-. 0123456789"), *parts.begin(), part_named);
+}
+
 }  // namespace
 
 std::vector<BoxSource> read_box_sources(std::span<const fs::path> paths, std::vector<std::string>& notes) {
@@ -357,12 +369,18 @@ std::vector<BoxSource> read_box_sources(std::span<const fs::path> paths, std::ve
   keep_if_parts_of_one_set(parts, named, notes);
 
   std::vector<BoxSource> sources;
-  for (std::size_t i = 0; i < paths.size(); ++i) {
+  int set_of_parts = -1;
+  for (int i = 0; i < std::ssize(paths); ++i) {
+    const std::size_t first = sources.size();
     if (name_key(paths[i].extension().native()) == ".csv") {
       add_split(sources, paths[i], notes);
     } else {
       sources.push_back(read_set(paths[i], parts[i], notes));
     }
+    const std::span own = std::span(sources).subspan(first);
+    const bool is_part = is_one_part(paths[i], own);
+    if (is_part && set_of_parts < 0) set_of_parts = i;
+    for (BoxSource& source : own) source.set = is_part ? set_of_parts : i;
   }
   return sources;
 }

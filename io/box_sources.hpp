@@ -23,6 +23,7 @@ struct BoxSource {
   std::vector<LabelledPhoto> photos;
   bool in_pixels = false;
   std::vector<std::string> classes;  // if it names them
+  int set = 0;  // the position of its path, or of the first of the parts that are given apart, such as train/ and val/
 };
 
 // Each path is a folder, a label file of WIDER FACE, or a run's split. Throws FileError.
