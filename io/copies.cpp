@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
+#include <set>
 #include <tuple>
 #include <unordered_map>
 #include <unordered_set>
@@ -11,6 +13,7 @@
 #include "io/class_folders.hpp"
 #include "io/content_hash.hpp"
 #include "io/file.hpp"
+#include "io/lines.hpp"
 #include "io/names.hpp"
 
 namespace signet::io {
@@ -140,6 +143,17 @@ std::string both(const Sample& copy, const Sample& original) {
   return fmt::format("{} (the same as {})", to_string(copy.path, copy.span), to_string(original.path, original.span));
 }
 
+// The same for a/take1, a/take1_frames, a/frames/take1 and a/videos/take1.
+std::string recording_at(const fs::path& path) {
+  constexpr std::string_view kForms[] = {"frame", "frames", "video", "videos"};
+  const std::string key = name_key(path.lexically_normal().native());
+  std::string words;
+  for (const std::string_view word : split(key, "/_-. ")) {
+    if (!std::ranges::contains(kForms, word)) words.append(word).push_back('/');
+  }
+  return words;
+}
+
 }  // namespace
 
 void drop_copied_folders(Folder& root, Part part, std::vector<std::string>& notes) {
@@ -189,6 +203,50 @@ void drop_copies_within_classes(DataSet& data) {
   if (!copies.empty()) data.notes.push_back("Left out as exact copies: " + some_of(copies, 1));
   if (!conflicts.empty()) data.notes.push_back("Filed under more than one class: " + some_of(conflicts, 1));
   drop_samples(data, dropped);
+}
+
+void drop_extracted_frames(DataSet& data) {
+  const fs::path here = fs::current_path();
+  const auto key_of = [&](const Sample& sample, const fs::path& path) {
+    return std::tuple(to_string(recording_at(here / path), sample.span), sample.label, sample.signer);
+  };
+  std::set<std::tuple<std::string, int, std::string>> videos;
+  std::vector<std::size_t> dropped;
+  for (std::size_t i = 0; i < data.samples.size(); ++i) {
+    const Sample& sample = data.samples[i];
+    if (std::error_code said_on_opening; fs::is_directory(sample.path, said_on_opening)) {
+      dropped.push_back(i);
+    } else {
+      videos.insert({key_of(sample, sample.path), key_of(sample, fs::path(sample.path).replace_extension())});
+    }
+  }
+  std::erase_if(dropped,
+                [&](std::size_t i) { return !videos.contains(key_of(data.samples[i], data.samples[i].path)); });
+  if (dropped.empty()) return;
+  std::vector<std::string> folders;
+  folders.reserve(dropped.size());
+  for (const std::size_t i : dropped) folders.push_back(data.samples[i].path);
+  data.notes.push_back("Left out as the frames of videos of the same name: " + some_of(folders));
+  drop_samples(data, dropped);
+}
+
+VideoNames name_cut_videos(std::span<const Sample> samples) {
+  const auto is_cut = [](const Sample& sample) { return sample.span != Span{}; };
+  if (std::ranges::none_of(samples, is_cut)) return {};
+  std::map<std::string, std::vector<const Sample*>> clips_of_file;
+  for (const Sample& sample : samples) clips_of_file[real_path(sample.path)].push_back(&sample);
+  const std::vector<std::string> contents =
+      contents_of(clips_of_file | std::views::keys | std::ranges::to<std::vector>());
+  std::map<std::string, std::vector<const Sample*>> clips_of_video;
+  for (std::size_t i = 0; const auto& [file, clips] : clips_of_file) clips_of_video[contents[i++]].append_range(clips);
+
+  VideoNames names;
+  for (const auto& [content, clips] : clips_of_video) {
+    if (std::ranges::none_of(clips, [&](const Sample* clip) { return is_cut(*clip); })) continue;
+    const std::string first = std::ranges::min(clips)->path.lexically_normal();
+    for (const Sample* clip : clips) names[clip->path] = first;
+  }
+  return names;
 }
 
 void drop_copies_across_parts(DataSet& data) {

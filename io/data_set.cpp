@@ -1,9 +1,11 @@
 #include "io/data_set.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>
+#include <map>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -62,6 +64,35 @@ void merge_classes(DataSet& data) {
   data.classes = std::move(classes);
 }
 
+// Whether a list gives several labels to the files of one of these folders.
+bool mixes_classes(const std::vector<Listed>& list, const std::set<fs::path>& folders) {
+  std::map<fs::path, std::string> labels;
+  return std::ranges::any_of(list, [&](const Listed& entry) {
+    const fs::path folder = entry.path.parent_path().lexically_normal();
+    return folders.contains(folder) && labels.try_emplace(folder, entry.label).first->second != entry.label;
+  });
+}
+
+// ChaLearn's 001/ and WLASL's videos/ are no classes. Their lists lie above them, at most just outside `path`.
+void refuse_folders_of_listed_set(const fs::path& path, const std::vector<ClassFolder>& classes) {
+  const fs::path top = in_full(path);
+  std::set<fs::path> folders, above{top.parent_path()};
+  for (const ClassFolder& found : classes) {
+    fs::path folder = *folders.insert(in_full(found.folder->path)).first;
+    while (folder.native().size() > top.native().size()) above.insert(folder = folder.parent_path());
+  }
+  std::vector<std::string> lists;
+  for (const fs::path& folder : above) {
+    for (const auto& [file, list] : published_lists_in(folder)) {
+      if (mixes_classes(list, folders)) lists.push_back(file);
+    }
+  }
+  if (lists.empty()) return;
+  throw FileError(path, fmt::format("has its classes in lists, not in the names of its folders: in its place, name the "
+                                    "lists that you want of {}",
+                                    fmt::join(lists, ", ")));
+}
+
 std::vector<Listed> list_folder(const fs::path& path, Medium medium, std::vector<std::string>& notes) {
   Folder tree = read_folder_tree(path, notes);
   if (medium == Medium::kClips) fold_frames(tree, notes);
@@ -73,6 +104,7 @@ std::vector<Listed> list_folder(const fs::path& path, Medium medium, std::vector
                                 medium == Medium::kClips ? "clips in them, such as a/1.mp4 and b/1/frame1.jpg"
                                                          : "photos in them, such as a/1.jpg and b/1.jpg"));
   }
+  if (medium == Medium::kClips) refuse_folders_of_listed_set(path, classes);
   std::vector<Listed> samples;
   for (const auto& [folder, part, has_rivals] : classes) {
     if (!is_utf8(folder->name())) throw FileError(folder->path, "has a name that is not UTF-8: rename it");
@@ -165,6 +197,7 @@ DataSet index_data(std::span<const fs::path> sources, Medium medium) {
   merge_classes(data);
   refuse_two_labels(data, origins);
   merge_signers(data);
+  if (medium == Medium::kClips) drop_extracted_frames(data);
   drop_copies_within_classes(data);
   return data;
 }

@@ -21,6 +21,7 @@ fs::path resolve(const fs::path& list, std::size_t line, std::string name) {
   if (name.size() > PATH_MAX) throw FileError(list, line, "has a path that is too long");
   std::error_code ignored;
   if (name.contains('\\') && !fs::exists(list.parent_path() / name, ignored)) std::ranges::replace(name, '\\', '/');
+  while (name.size() > 1 && name.ends_with('/')) name.pop_back();  // a folder of frames keeps its name
   return list.parent_path() / name;
 }
 
@@ -159,6 +160,24 @@ std::vector<Listed> read_listing(const fs::path& path, Medium medium, std::vecto
     follow_class_table(path.parent_path(), samples, notes);
     return samples;
   });
+}
+
+std::vector<std::pair<fs::path, std::vector<Listed>>> published_lists_in(const fs::path& folder) {
+  std::vector<std::pair<fs::path, std::vector<Listed>>> lists;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    const std::string name = name_key(entry.path().filename().native());
+    const bool is_index = name.ends_with(".json") && (name.starts_with("wlasl") || name.starts_with("nslt"));
+    try {
+      if (!is_index && !(name.ends_with(".txt") && is_chalearn_list(start_of(entry)))) continue;
+      std::vector<std::string> notes;
+      lists.emplace_back(entry.path(), read_listing(entry, Medium::kClips, notes));
+    } catch (const std::runtime_error&) {
+      continue;  // such as a list of the test part, which has no classes
+    }
+  }
+  std::ranges::sort(lists, {}, [](const auto& list) { return list.first; });
+  return lists;
 }
 
 std::vector<Span> spans_of(const fs::path& table, const std::vector<CsvRow>& rows) {

@@ -22,6 +22,10 @@ struct Listed {
 // The content decides which kind of list it is. Throws FileError.
 std::vector<Listed> read_listing(const std::filesystem::path& path, Medium medium, std::vector<std::string>& notes);
 
+// The files in `folder` that pass for lists of ChaLearn or indexes of WLASL, sorted, each with its samples.
+std::vector<std::pair<std::filesystem::path, std::vector<Listed>>> published_lists_in(
+    const std::filesystem::path& folder);
+
 // Either of WLASL's two forms of JSON.
 std::vector<Listed> read_wlasl_index(const std::filesystem::path& path, std::vector<std::string>& notes);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
 #include <map>
 #include <set>
 #include <stdexcept>
@@ -41,10 +42,9 @@ void split_at_random(const Samples& pool, Random& random) {
 }
 
 // Names the group that a sample is held out with, or is empty if it has none.
-using GroupOf = std::string (*)(const Sample&);
+using GroupOf = std::function<std::string(const Sample&)>;
 
 std::string signer_of(const Sample& sample) { return sample.signer; }
-std::string video_of(const Sample& sample) { return sample.path.lexically_normal(); }
 
 struct Group {
   std::string name;
@@ -71,7 +71,8 @@ std::pair<std::int64_t, Names> draw_groups(const std::vector<const Group*>& orde
 }
 
 // None, if every group is needed for some class. Those in `staying` are not considered.
-Names choose_groups(const DataSet& data, const Samples& pool, GroupOf group_of, const Names& staying, Random& random) {
+Names choose_groups(const DataSet& data, const Samples& pool, const GroupOf& group_of, const Names& staying,
+                    Random& random) {
   std::vector<int> in_training(data.classes.size());
   for (const Sample& sample : data.samples) in_training[sample.label] += sample.part == Part::kTrain ? 1 : 0;
 
@@ -96,19 +97,22 @@ Names choose_groups(const DataSet& data, const Samples& pool, GroupOf group_of, 
   return best.second;
 }
 
-void hold_out(const Samples& pool, GroupOf group_of, const Names& groups) {
+void hold_out(const Samples& pool, const GroupOf& group_of, const Names& groups) {
   for (Sample* sample : pool) {
     if (groups.contains(group_of(*sample))) sample->part = Part::kVal;
   }
 }
 
-Names signers_in(const Samples& samples, Part part) {
+Names groups_in(const Samples& samples, const GroupOf& group_of, Part part) {
   Names names;
   for (const Sample* sample : samples) {
-    if (sample->part == part && !sample->signer.empty()) names.insert(sample->signer);
+    if (sample->part == part) names.insert(group_of(*sample));
   }
+  names.erase("");
   return names;
 }
+
+Names signers_in(const Samples& samples, Part part) { return groups_in(samples, signer_of, part); }
 
 // The signers whom the user named, as the data spells them.
 Names named_signers(const Samples& pool, const std::vector<std::string>& names) {
@@ -144,36 +148,45 @@ void follow_held_out_signers(DataSet& data) {
 }
 
 // The samples of each video that some clip is cut from.
-std::map<std::string, Samples> cut_videos(DataSet& data) {
+std::map<std::string, Samples> cut_videos(DataSet& data, const VideoNames& names) {
   std::map<std::string, Samples> videos;
-  for (const Sample& sample : data.samples) {
-    if (sample.span != Span{}) videos.try_emplace(video_of(sample));
-  }
-  if (videos.empty()) return videos;
   for (Sample& sample : data.samples) {
-    if (const auto found = videos.find(video_of(sample)); found != videos.end()) found->second.push_back(&sample);
+    if (const auto found = names.find(sample.path); found != names.end()) videos[found->second].push_back(&sample);
   }
   return videos;
 }
 
+// A clip with no part and no signer joins the others of its video, unless some of them are in training.
+void follow_held_out_videos(DataSet& data, const VideoNames& names) {
+  for (const auto& [video, clips] : cut_videos(data, names)) {
+    if (std::ranges::contains(clips, Part::kTrain, &Sample::part)) continue;
+    const Part home = std::ranges::max(clips, {}, &Sample::part)->part;
+    for (Sample* clip : clips) {
+      if (clip->part == Part::kUnassigned && clip->signer.empty()) clip->part = home;
+    }
+  }
+}
+
 // Clips of one video share their signer, light and background, and may share frames.
-std::set<int> sources_that_share_videos(DataSet& data) {
+std::set<int> sources_that_share_videos(DataSet& data, const VideoNames& names) {
   std::set<int> sources;
-  for (const auto& [video, clips] : cut_videos(data)) {
+  for (const auto& [video, clips] : cut_videos(data, names)) {
     if (clips.size() == 1) continue;
     for (const Sample* clip : clips) sources.insert(clip->source);
   }
   return sources;
 }
 
-Pools make_pools(DataSet& data, SplitRule rule) {
+Pools make_pools(DataSet& data, SplitRule rule, const VideoNames& videos) {
   std::set<int> sources_with_val, sources_with_signers;
   for (const Sample& sample : data.samples) {
     if (sample.part == Part::kVal) sources_with_val.insert(sample.source);
     if (!sample.signer.empty()) sources_with_signers.insert(sample.source);
   }
   if (rule != SplitRule::kRandom) follow_held_out_signers(data);
-  const std::set<int> by_video = rule == SplitRule::kDefault ? sources_that_share_videos(data) : std::set<int>();
+  if (rule == SplitRule::kDefault) follow_held_out_videos(data, videos);
+  const std::set<int> by_video =
+      rule == SplitRule::kDefault ? sources_that_share_videos(data, videos) : std::set<int>();
   Pools pools;
   for (Sample& sample : data.samples) {
     if (sample.part == Part::kTest) continue;
@@ -210,10 +223,21 @@ std::string split_by_signer(const DataSet& data, const Pools& pools, const Split
       listed(signers_in(pools.by_signer, Part::kTrain))));
 }
 
-std::string split_by_video(const DataSet& data, const Samples& pool, Random& random) {
-  const Names held_out = choose_groups(data, pool, video_of, {}, random);
-  hold_out(pool, video_of, held_out);
-  if (has_val(data)) return fmt::format("by video ({} held out)", held_out.size());
+// A video that another set has placed stays on that side.
+std::string split_by_video(const DataSet& data, const Pools& pools, const VideoNames& names, Random& random) {
+  const GroupOf video_of = [&](const Sample& sample) {
+    return names.contains(sample.path) ? names.at(sample.path) : sample.path.lexically_normal().string();
+  };
+  Samples placed = pools.given;
+  placed.append_range(pools.by_signer);
+  const Names staying = groups_in(placed, video_of, Part::kTrain);
+  Names leaving = groups_in(placed, video_of, Part::kVal);
+  std::erase_if(leaving, [&](const std::string& video) { return staying.contains(video); });
+  hold_out(pools.by_video, video_of, leaving);
+  hold_out(pools.by_video, video_of, choose_groups(data, pools.by_video, video_of, staying, random));
+  if (has_val(data)) {
+    return fmt::format("by video ({} held out)", groups_in(pools.by_video, video_of, Part::kVal).size());
+  }
   throw std::invalid_argument(
       "cannot hold out whole videos, as each is the only one of some class: add videos, or split at random, "
       "which puts clips of one video on both sides");
@@ -266,9 +290,9 @@ void note_shared_signers(DataSet& data) {
   data.notes.push_back("Signers both in training and held out, so that new people will score lower: " + listed(shared));
 }
 
-void note_shared_recordings(DataSet& data) {
+void note_shared_recordings(DataSet& data, const VideoNames& names) {
   Names shared;
-  for (const auto& [video, clips] : cut_videos(data)) {
+  for (const auto& [video, clips] : cut_videos(data, names)) {
     const auto in_training = std::ranges::count(clips, Part::kTrain, &Sample::part);
     if (in_training > 0 && in_training < std::ssize(clips)) shared.insert(video);
   }
@@ -284,7 +308,8 @@ std::string split(DataSet& data, const SplitOptions& options) {
     throw std::invalid_argument("a random split cannot hold out named signers");
   }
   check_labels(data);
-  const Pools pools = make_pools(data, options.val_signers.empty() ? options.rule : SplitRule::kSigner);
+  const VideoNames videos = name_cut_videos(data.samples);
+  const Pools pools = make_pools(data, options.val_signers.empty() ? options.rule : SplitRule::kSigner, videos);
   Random random(options.seed, kSplitStream);
   std::vector<std::string> ways;
   if (!pools.given.empty()) ways.emplace_back("as given");
@@ -293,14 +318,14 @@ std::string split(DataSet& data, const SplitOptions& options) {
     ways.emplace_back("at random");
   }
   if (!pools.by_signer.empty()) ways.push_back(split_by_signer(data, pools, options, random));
-  if (!pools.by_video.empty()) ways.push_back(split_by_video(data, pools.by_video, random));
+  if (!pools.by_video.empty()) ways.push_back(split_by_video(data, pools, videos, random));
 
   drop_copies_across_parts(data);
   drop_classes_only_in_test(data);
   check_classes(data, Part::kTrain, "training");
   check_classes(data, Part::kVal, "validation");
   note_shared_signers(data);
-  note_shared_recordings(data);
+  note_shared_recordings(data, videos);
   return fmt::format("{}", fmt::join(ways, " and "));
 }
 

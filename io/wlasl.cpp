@@ -21,6 +21,7 @@ using nlohmann::json;
 using Videos = std::map<std::string, fs::path>;  // by name, without the extension
 
 constexpr std::size_t kMaxIndexBytes = std::size_t{128} << 20;  // the published one has 12 MB
+constexpr const char* kFullIndex = "WLASL_v0.3.json";
 constexpr double kFrameRate = 25;
 constexpr std::size_t kYouTubeIdLength = 11;
 
@@ -57,23 +58,42 @@ Span span_of(const json& instance) {
   throw std::runtime_error(fmt::format("video {} ends before it starts", excerpt(text_of(instance.at("video_id")))));
 }
 
-// WLASL_v0.3.json: the instances of each gloss. Their frames count in the downloads, not in the videos cut from them.
+// Frames count in the downloads, not in the videos cut from them.
+void seek_download(Listed& sample, const json& instance, const Videos& downloads) {
+  const std::string url = instance.value("url", "");
+  const bool is_shared = url.contains("youtu") && url.size() > kYouTubeIdLength;
+  sample.path =
+      find(downloads, is_shared ? url.substr(url.size() - kYouTubeIdLength) : text_of(instance.at("video_id")));
+  if (!sample.path.empty()) sample.span = span_of(instance);
+}
+
+json read_json(const fs::path& path) { return parse_bounded_json(read_file(path, kMaxIndexBytes)); }
+
+// WLASL_v0.3.json: the instances of each gloss.
 std::vector<Listed> read_glosses(const json& index, const Videos& cut, const Videos& downloads) {
   std::vector<Listed> samples;
   for (const json& entry : index) {
     for (const json& instance : entry.at("instances")) {
-      const std::string id = text_of(instance.at("video_id")), url = instance.value("url", "");
+      const std::string id = text_of(instance.at("video_id"));
       const std::string signer = instance.contains("signer_id") ? text_of(instance["signer_id"]) : "";
       Listed sample{find(cut, id), text_of(entry.at("gloss")), signer, part_of(instance.at("split"))};
-      if (sample.path.empty()) {
-        const bool is_shared = url.contains("youtu") && url.size() > kYouTubeIdLength;
-        sample.path = find(downloads, is_shared ? url.substr(url.size() - kYouTubeIdLength) : id);
-        if (!sample.path.empty()) sample.span = span_of(instance);
-      }
+      if (sample.path.empty()) seek_download(sample, instance, downloads);
       samples.push_back(std::move(sample));
     }
   }
   return samples;
+}
+
+// By the id of their video. None, if the file is absent.
+std::map<std::string, json> read_instances(const fs::path& path) {
+  std::map<std::string, json> instances;
+  if (std::error_code ignored; !fs::exists(path, ignored)) return instances;
+  naming_the_file(path, [&] {
+    for (const json& entry : read_json(path)) {
+      for (const json& instance : entry.at("instances")) instances.emplace(text_of(instance.at("video_id")), instance);
+    }
+  });
+  return instances;
 }
 
 // Each line is a class's number and its gloss.
@@ -92,14 +112,19 @@ std::map<std::string, std::string> read_class_list(const fs::path& path) {
   return glosses;
 }
 
-// nslt_100.json and the like: the split and the number of the class of each cut video.
-std::vector<Listed> read_subset(const json& index, const Videos& cut, const fs::path& class_list) {
+// nslt_100.json and the like: the split and the number of the class of each cut video. Only the full index knows which
+// download that is cut from.
+std::vector<Listed> read_subset(const json& index, const Videos& cut, const Videos& downloads, const fs::path& folder) {
+  const fs::path class_list = folder / "wlasl_class_list.txt";
   const std::map<std::string, std::string> glosses = read_class_list(class_list);
+  const auto instances = downloads.empty() ? std::map<std::string, json>() : read_instances(folder / kFullIndex);
   std::vector<Listed> samples;
   for (const auto& [id, entry] : index.items()) {
     const std::string number = text_of(entry.at("action").at(0));
     if (!glosses.empty() && !glosses.contains(number)) throw FileError(class_list, "has no class " + excerpt(number));
     samples.push_back({find(cut, id), glosses.empty() ? number : glosses.at(number), "", part_of(entry.at("subset"))});
+    if (samples.back().path.empty() && instances.contains(id))
+      seek_download(samples.back(), instances.at(id), downloads);
   }
   return samples;
 }
@@ -118,12 +143,12 @@ void note_unlisted(const Videos& cut, const std::vector<Listed>& samples, std::v
 
 std::vector<Listed> read_wlasl_index(const fs::path& path, std::vector<std::string>& notes) {
   const fs::path folder = path.parent_path();
-  const Videos cut = videos_in(folder, {"videos", "WLASL2000"});
+  const Videos cut = videos_in(folder, {"videos", "WLASL2000"}),
+               downloads = videos_in(folder, {"raw_videos_mp4", "raw_videos"});
   std::vector<Listed> samples;
   try {
-    const json index = parse_bounded_json(read_file(path, kMaxIndexBytes));
-    samples = index.is_array() ? read_glosses(index, cut, videos_in(folder, {"raw_videos_mp4", "raw_videos"}))
-                               : read_subset(index, cut, folder / "wlasl_class_list.txt");
+    const json index = read_json(path);
+    samples = index.is_array() ? read_glosses(index, cut, downloads) : read_subset(index, cut, downloads, folder);
   } catch (const json::exception& error) {
     throw FileError(path, fmt::format("is not an index of WLASL: {}", error.what()));
   }
@@ -132,7 +157,9 @@ std::vector<Listed> read_wlasl_index(const fs::path& path, std::vector<std::stri
   }
   const auto absent = std::ranges::count_if(samples, [](const Listed& sample) { return sample.path.empty(); });
   if (absent == std::ssize(samples)) {
-    throw FileError(path, "has none of its videos beside it, in videos/, WLASL2000/ or raw_videos/");
+    throw FileError(path, fmt::format("has none of its videos beside it, in videos/, WLASL2000/ or raw_videos/. To "
+                                      "find them in the last, a subset needs {} beside it",
+                                      kFullIndex));
   }
   if (absent > 0) {
     notes.push_back(fmt::format("{} of the {} videos that {} lists are absent", absent, samples.size(), path.native()));

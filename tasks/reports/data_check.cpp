@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "io/copies.hpp"
 #include "io/names.hpp"
 #include "tasks/evaluate_detector.hpp"
 #include "tasks/faces/face_reader.hpp"
@@ -176,9 +177,10 @@ class Checker {
     const auto crosses = [](const Count& count) {
       return count.in(Part::kTrain) > 0 && count.in(Part::kTrain) < count.total();
     };
+    const io::VideoNames names = io::name_cut_videos(set_.samples);
     Counter videos;
     for (const io::Sample& sample : set_.samples) {
-      if (sample.span != io::Span{}) videos.add(sample.path, sample.part);
+      if (names.contains(sample.path)) videos.add(names.at(sample.path), sample.part);
     }
     note_those(Flaw::kSignerAcrossSplit, "signer", check.signers, crosses);
     note_those(Flaw::kVideoAcrossSplit, "video", videos.by_name(), crosses);

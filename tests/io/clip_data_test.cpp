@@ -8,6 +8,7 @@
 #include "io/content_hash.hpp"
 #include "io/data_set.hpp"
 #include "io/medium.hpp"
+#include "io/selection.hpp"
 #include "io/split.hpp"
 #include "tests/support/files.hpp"
 
@@ -111,6 +112,77 @@ TEST_F(ClipData, WithoutSignersAVideosClipsStayOnOneSide) {
   EXPECT_THAT(error_of([&] { io::split(data, {}); }), HasSubstr("cannot hold out whole videos"));
   EXPECT_EQ(io::split(data, {io::SplitRule::kRandom}), "at random");
   EXPECT_THAT(data.notes, Contains(HasSubstr("Videos with clips both")));
+}
+
+TEST_F(ClipData, AVideoStaysOnOneSideUnderAnyNameAndInAnySet) {
+  const auto table = [&](const char* name, const std::string& place, const std::string& times, bool with_val = false) {
+    std::string text = "path,label,start,end,split\n";
+    for (const std::string video : {"1", "2", "3", "4", "5"}) {
+      text +=
+          place + video + (video < "4" ? ".mp4,a," : ".mp4,b,") + times + (with_val && video == "2" ? ",val\n" : ",\n");
+    }
+    folder.write(name, text);
+  };
+  make({"v/1.mp4", "v/2.mp4", "v/3.mp4", "v/4.mp4", "v/5.mp4"});
+  fs::copy(folder / "v", folder / "copy");
+  fs::create_directory_symlink("v", folder / "link");
+  for (const bool with_val : {false, true}) {
+    table("ann.csv", "v/", "0,1", with_val);
+    for (const char* place : {"link/", "copy/"}) {
+      table("bob.csv", place, "0.1,1.1");
+      for (std::uint64_t seed = 0; seed < 5; ++seed) {
+        index({"ann.csv", "bob.csv"});
+        EXPECT_THAT(io::split(data, {.seed = seed}), HasSubstr("by video (1 held out)"));
+        for (int i = 0; i < 5; ++i) EXPECT_EQ(data.samples.at(i).part, data.samples.at(5 + i).part) << place << i;
+      }
+    }
+  }
+
+  folder.write("t.csv",
+               "path,label,start,end,split\nv/1.mp4,a,0,1,train\nv/2.mp4,a,0,1,val\nv/3.mp4,a,0,1,test\n"
+               "copy/1.mp4,a,1,2,\ncopy/2.mp4,a,1,2,\ncopy/3.mp4,a,1,2,\n");
+  index({"t.csv"});
+  io::split(data, {});
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(data.samples.at(i).part, data.samples.at(3 + i).part) << i;
+}
+
+TEST_F(ClipData, FramesThatWereTakenFromAVideoAreNoSecondClip) {
+  make({"s/a/1.mp4", "s/a/1/1.jpg", "s/a/1/2.jpg", "s/a/2.mp4", "s/a/2.mp4_frames/1.jpg", "s/a/3.mp4",
+        "s/a/frames/3/1.jpg", "s/a/11/1.jpg", "s/b/1/1.jpg", "s/b/4.mp4"});
+  EXPECT_THAT(index({"s"}),
+              UnorderedElementsAre("s/a/1.mp4 a", "s/a/2.mp4 a", "s/a/3.mp4 a", "s/a/11 a", "s/b/1 b", "s/b/4.mp4 b"));
+  EXPECT_THAT(data.notes, Contains(HasSubstr("the frames of videos")));
+}
+
+TEST_F(ClipData, AFolderOfFramesKeepsItsNameBeforeASlash) {
+  folder.write("t.csv", "path,label\na/take7/,a\nb\\take8\\,b\n");
+  index({"t.csv"});
+  io::find_signers(data, "(\\d+)");
+  EXPECT_EQ(data.samples.at(0).signer + data.samples.at(1).signer, "78");
+}
+
+TEST_F(ClipData, TheFoldersOfAListedSetAreNoClasses) {
+  make({"iso/train/001/M_1.avi", "iso/train/001/M_2.avi", "iso/train/002/M_3.avi"});
+  folder.write("iso/test_list.txt", "test/001/M_1.avi test/001/K_1.avi\n");
+  folder.write("iso/train_list.txt", "train/001/M_1.avi train/001/K_1.avi 1\ntrain/001/M_2.avi train/001/K_2.avi 2\n");
+  for (const char* name : {".", "iso", "iso/train/"}) {
+    EXPECT_THAT(error_of([&] { index({name}); }), HasSubstr("iso/train_list.txt")) << name;
+  }
+  make({"iso/sorted/a/M_1.avi", "iso/sorted/b/M_2.avi"});
+  EXPECT_THAT(index({"iso/sorted"}), ElementsAre("iso/sorted/a/M_1.avi a", "iso/sorted/b/M_2.avi b"));
+
+  make({"wl/videos/1.mp4", "wl/videos/2.mp4", "wl/raw_videos/3.mp4"});
+  folder.write("wl/nslt_100.json", R"({"1": {"subset": "val", "action": [0]}, "2": {"subset": "val", "action": [1]}})");
+  EXPECT_THAT(error_of([&] { index({"wl"}); }), HasSubstr("wl/nslt_100.json"));
+}
+
+TEST_F(ClipData, ASubsetOfWlaslFindsDownloadsThroughTheFullIndex) {
+  make({"raw_videos/abcdefghijk.mkv"});
+  folder.write("nslt_100.json", R"({"03": {"subset": "train", "action": [4, 1, 25]}})");
+  EXPECT_THAT(error_of([&] { index({"nslt_100.json"}); }), HasSubstr("needs WLASL_v0.3.json"));
+  folder.write("WLASL_v0.3.json", R"([{"instances": [
+    {"video_id": "03", "frame_start": 26, "frame_end": 50, "url": "https://youtu.be/abcdefghijk"}]}])");
+  EXPECT_THAT(index({"nslt_100.json"}), ElementsAre("raw_videos/abcdefghijk.mkv (1 to 2 s) 4 train"));
 }
 
 TEST_F(ClipData, ADoubtfulTimeNamesItsLine) {
