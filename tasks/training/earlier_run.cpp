@@ -1,9 +1,11 @@
 #include "tasks/training/earlier_run.hpp"
 
+#include <algorithm>
 #include <ranges>
 
 #include "io/content_hash.hpp"
 #include "io/file.hpp"
+#include "io/lines.hpp"
 #include "io/listing.hpp"
 #include "tasks/training/run_folder.hpp"
 
@@ -12,7 +14,34 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string place_of(const fs::path& path, io::Span span) { return to_string(io::real_path(path), span); }
+using Parts = std::map<std::string, io::Part>;
+
+// Each stretch of `file`, a hash or a real path, that has a part. Its key is as io::to_string writes it.
+std::vector<std::pair<io::Span, io::Part>> stretches_of(const std::string& file, const Parts& parts) {
+  std::vector<std::pair<io::Span, io::Part>> stretches;
+  if (parts.contains(file)) stretches.emplace_back(io::Span{}, parts.at(file));
+  for (const auto& [key, part] :
+       std::ranges::subrange(parts.lower_bound(file + " ("), parts.lower_bound(file + " )"))) {
+    std::vector<double> times;
+    for (const std::string_view word : io::split(std::string_view(key).substr(file.size()), " (")) {
+      if (const std::optional<double> time = io::to_number(word)) times.push_back(*time);
+    }
+    times.resize(2, io::Span{}.end);
+    if (const io::Span span{times[0], times[1]}; to_string(file, span) == key) stretches.emplace_back(span, part);
+  }
+  return stretches;
+}
+
+// Training, if any of it was trained on.
+io::Part part_within(const std::string& file, io::Span span, const Parts& parts) {
+  io::Part found = io::Part::kUnassigned;
+  for (const auto& [known, part] : stretches_of(file, parts)) {
+    if (known.end <= span.start || span.end <= known.start) continue;
+    if (part == io::Part::kTrain) return part;
+    found = std::max(found, part);
+  }
+  return found;
+}
 
 }  // namespace
 
@@ -28,7 +57,7 @@ void EarlierRun::add_folder(const fs::path& folder) {
   const fs::path split = folder / RunFolder::kSplit;
   const std::vector<io::CsvRow> rows = io::read_csv(split, {"path", "split"}, {"start", "end"});
   for (const auto& [row, span] : std::views::zip(rows, io::spans_of(split, rows))) {
-    add_sample(place_of(row.cells[0], span), row.cells[1]);
+    add_sample(to_string(io::real_path(row.cells[0]), span), row.cells[1]);
   }
   for (const char* table : {RunFolder::kFingerprints, RunFolder::kInherited}) {
     if (fs::exists(folder / table)) read(folder / table);
@@ -44,17 +73,18 @@ io::Part EarlierRun::part_of(const io::Sample& sample) const {
   if (parts_.empty()) return io::Part::kUnassigned;
   std::string& content = contents_[sample.path];
   if (content.empty()) content = io::hash_content(sample.path).text();
-  auto found = parts_.find(to_string(content, sample.span));
-  if (found == parts_.end()) found = parts_.find(place_of(sample.path, sample.span));
-  return found == parts_.end() ? io::Part::kUnassigned : found->second;
+  const io::Part part = part_within(content, sample.span, parts_);
+  return part != io::Part::kUnassigned ? part : part_within(io::real_path(sample.path), sample.span, parts_);
 }
 
 void EarlierRun::write(const fs::path& path, std::span<const io::Sample> samples,
                        std::span<const Fingerprint> fingerprints) const {
-  std::map<std::string, io::Part> parts = parts_;
+  Parts parts = parts_;
   for (const auto& [sample, fingerprint] : std::views::zip(samples, fingerprints)) {
-    const auto found = parts_.find(place_of(sample.path, sample.span));
-    if (found != parts_.end()) parts.try_emplace(fingerprint.bytes, found->second);
+    const std::string content = fingerprint.bytes.substr(0, fingerprint.bytes.find(' '));
+    for (const auto& [span, part] : stretches_of(io::real_path(sample.path), parts_)) {
+      parts.try_emplace(to_string(content, span), part);
+    }
   }
   std::string text = io::csv_row({"sample", "split"});
   for (const auto& [key, part] : parts) text += io::csv_row({key, std::string(io::name_of(part))});

@@ -6,6 +6,7 @@
 #include <random>
 #include <set>
 
+#include "io/content_hash.hpp"
 #include "io/jpeg.hpp"
 #include "io/lookalikes.hpp"
 #include "io/video_writer.hpp"
@@ -120,6 +121,22 @@ TEST(DataCheck, GivesAVideosOwnRateForShortSpansOfIt) {
   EXPECT_EQ(std::pair(check.rates[0].name, check.rates[0].total()), std::pair(std::string("10"), 2));
 }
 
+TEST(DataCheck, KnowsAVideoOnBothSidesByItsContent) {
+  const TemporaryFolder folder;
+  io::VideoWriter video(folder / "a.mp4", {16, 16}, 10);
+  for (int i = 0; i < 20; ++i) video.write(std::vector<std::uint8_t>(3 * 16 * 16, 10 * i));
+  video.commit();
+  fs::copy(folder / "a.mp4", folder / "b.mp4");
+  const fs::path table =
+      folder.write("clips.csv", "path,label,start,end,split\na.mp4,a,0,1,train\na.mp4,b,1,2,train\nb.mp4,a,,,val\n");
+  tasks::Observer silent;
+  const tasks::DataCheck check =
+      tasks::check_data({.architecture = i3d(), .data = {{table}}}, Device::open("cpu"), silent);
+  const auto found = std::ranges::find(check.flaws, Flaw::kVideoAcrossSplit, &tasks::FlawFound::flaw);
+  ASSERT_NE(found, check.flaws.end());
+  EXPECT_THAT(found->problems.at(0).message, HasSubstr("a.mp4 has 2 in train, 1 in val"));
+}
+
 TEST(UsualModel, OfATableIsADetectorIfItsPhotosHaveBoxes) {
   const TemporaryFolder folder;
   io::write_png(folder.write("images/1.png", ""), {1, 1, {0, 0, 0}});
@@ -144,6 +161,22 @@ TEST(EarlierRun, OfTwoStreamsTrainedOnWhatEitherDid) {
   EXPECT_EQ(both.part_of({.path = folder.write("a", "1")}), io::Part::kTrain);
   EXPECT_EQ(both.part_of({.path = folder.write("b", "2")}), io::Part::kTrain);
   EXPECT_EQ(both.part_of({.path = folder.write("c", "3")}), io::Part::kVal);
+}
+
+TEST(EarlierRun, KnowsAClipByAnyStretchThatItShares) {
+  const TemporaryFolder folder;
+  const fs::path whole = folder.write("whole", "1"), cut = folder.write("cut", "2"), moved = folder.write("moved", "3");
+  folder.write("run/split.csv", fmt::format("path,split,start,end\n{0},train,,\n{1},train,1,2.5\n{1},val,4,\n"
+                                            "{1} (3),train,,\n",
+                                            whole.native(), cut.native()));
+  folder.write("run/fingerprints.csv", "split,sample\ntest," + io::to_string(io::hash_content(moved).text(), {0, 2}));
+  const tasks::EarlierRun run(folder / "run/model.safetensors");
+  EXPECT_EQ(run.part_of({.path = whole, .span = {0, 2}}), io::Part::kTrain);
+  EXPECT_EQ(run.part_of({.path = cut}), io::Part::kTrain);
+  EXPECT_EQ(run.part_of({.path = cut, .span = {2, 5}}), io::Part::kTrain);
+  EXPECT_EQ(run.part_of({.path = cut, .span = {2.5, 5}}), io::Part::kVal);
+  EXPECT_EQ(run.part_of({.path = cut, .span = {2.5, 4}}), io::Part::kUnassigned);
+  EXPECT_EQ(run.part_of({.path = moved, .span = {1, 3}}), io::Part::kTest);
 }
 
 // One room, in which only a hand of four cells differs. A thousand more frames show the room alone.
