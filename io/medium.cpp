@@ -28,6 +28,8 @@ bool plays(const fs::path& path) {
   }
 }
 
+}  // namespace
+
 bool is_still(const fs::path& path) {
   constexpr std::size_t kHeaderBytes = 4096;
   if (is_named_as_photo(path)) return true;
@@ -40,8 +42,6 @@ bool is_still(const fs::path& path) {
     return false;  // it is named when the set is read
   }
 }
-
-}  // namespace
 
 Medium usual_medium(const fs::path& source) {
   std::vector<std::string> notes;

@@ -7,8 +7,10 @@
 
 namespace signet::io {
 
-// What most files of a folder or a list are, thumbnails aside. Where a name does not tell, as with a GIF, the content
-// does. Frames pass for photos.
+// Whether a sample is a photo. Where its name does not tell, as with a GIF, the content does.
+bool is_still(const std::filesystem::path& path);
+
+// What most files of a folder or a list are, thumbnails aside. Frames pass for photos.
 Medium usual_medium(const std::filesystem::path& source);
 
 }  // namespace signet::io

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "io/video.hpp"
@@ -16,12 +17,14 @@ bool can_write_video(const std::filesystem::path& path);
 // stretched by a pixel.
 class VideoWriter {
  public:
+  enum class Timing { kSteady, kByFrame };  // whether each frame comes with its time, and `rate` is only their mean
+
   // The codec is FFmpeg's default for the container.
-  VideoWriter(const std::filesystem::path& path, FrameSize size, double rate);
+  VideoWriter(const std::filesystem::path& path, FrameSize size, double rate, Timing timing = Timing::kSteady);
   ~VideoWriter();
 
-  // `rgb` is [height, width, 3].
-  void write(std::span<const std::uint8_t> rgb);
+  // `rgb` is [height, width, 3]. With no `time`, in seconds, it follows the last frame at the rate.
+  void write(std::span<const std::uint8_t> rgb, std::optional<double> time = {});
   void commit();
 
  private:

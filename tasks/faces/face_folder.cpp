@@ -139,7 +139,8 @@ class InputWriter {
  public:
   InputWriter(const FacesJob& job, const Input& input, const io::VideoReader* video)
       : job_(job), input_(input), boxes_(place("boxes", ".json")) {
-    if (video != nullptr) film_.emplace(place("annotated", ".mp4"), video->size(), video->rate());
+    if (video == nullptr) return;
+    film_.emplace(place("annotated", ".mp4"), video->size(), video->rate(), io::VideoWriter::Timing::kByFrame);
   }
 
   void add(std::span<const FaceFrame> frames) {
@@ -173,7 +174,7 @@ class InputWriter {
   void add(const FaceFrame& frame) {
     const io::Photo picture = annotated(frame);
     if (film_) {
-      film_->write(picture.rgb);
+      film_->write(picture.rgb, frame.time);
     } else {
       io::write_jpeg(place("annotated", ".jpg"), {picture.width, picture.height}, picture.rgb);
     }

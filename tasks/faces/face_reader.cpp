@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "io/file.hpp"
-#include "io/folder_tree.hpp"
 #include "io/load_each.hpp"
+#include "io/medium.hpp"
 #include "tasks/faces/finder.hpp"
 #include "tasks/samples/sample_cache.hpp"
 #include "tasks/version.hpp"
@@ -114,8 +114,7 @@ class FaceReader final : public SampleReader {
 }  // namespace
 
 int crops_for(const InputRecipe& input, std::span<const io::Sample> samples) {
-  return !input.faces || std::ranges::all_of(samples, io::is_named_as_photo, &io::Sample::path) ? 1
-                                                                                                : input.faces->frames;
+  return !input.faces || std::ranges::all_of(samples, io::is_still, &io::Sample::path) ? 1 : input.faces->frames;
 }
 
 std::unique_ptr<SampleReader> face_reader(const InputRecipe& input, int crops, const Device& device,

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "io/folder_tree.hpp"
 #include "io/load_each.hpp"
+#include "io/medium.hpp"
 #include "models/face_detector.hpp"
 #include "tasks/samples/clip_frames.hpp"
 
@@ -23,7 +23,7 @@ class Trail {
   bool has_begun() const { return video_ || stretch_.is_last; }
 
   void begin(const io::Sample& sample, int frames, int threads) {
-    if (io::is_named_as_photo(sample.path)) {
+    if (io::is_still(sample.path)) {
       stretch_.frames.push_back({io::read_photo(sample.path)});
       stretch_.is_last = true;
       return;

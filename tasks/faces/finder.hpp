@@ -19,7 +19,7 @@ struct FaceFrame {
   std::optional<TrackedFace> face;
 };
 
-// The next few frames of one sample. A file that is named as a photo is one frame, and anything else is a clip.
+// The next few frames of one sample. A photo is one frame, and anything else is a clip.
 struct FaceStretch {
   std::size_t sample = 0;                  // a position among those that are followed
   const io::VideoReader* video = nullptr;  // null for a photo

@@ -7,6 +7,7 @@
 #include "io/file.hpp"
 #include "io/framing.hpp"
 #include "io/listing.hpp"
+#include "io/medium.hpp"
 #include "io/names.hpp"
 #include "io/video.hpp"
 
@@ -21,7 +22,7 @@ bool holds_mostly_photos(const fs::path& source) {
   if (std::error_code said_on_opening; fs::is_directory(source, said_on_opening)) {
     const io::Folder tree = io::read_folder_tree(source, said_when_indexed);
     for (const io::ClassFolder& found : io::find_class_folders(tree, said_when_indexed)) {
-      entries.append_range(found.folder->files);
+      for (const std::string& name : found.folder->files) entries.push_back(found.folder->path / name);
       for (const io::Folder& inner : found.folder->folders) entries.push_back(inner.path);
     }
   } else {
@@ -29,7 +30,7 @@ bool holds_mostly_photos(const fs::path& source) {
       entries.push_back(entry.path);
     }
   }
-  return 2 * std::ranges::count_if(entries, io::is_named_as_photo) > std::ssize(entries);
+  return 2 * std::ranges::count_if(entries, io::is_still) > std::ssize(entries);
 }
 
 // One numbered series of photos of one size, and nothing else.

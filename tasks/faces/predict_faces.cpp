@@ -1,7 +1,7 @@
 #include "tasks/faces/predict_faces.hpp"
 
 #include "io/file.hpp"
-#include "io/folder_tree.hpp"
+#include "io/medium.hpp"
 #include "tasks/faces/inputs.hpp"
 
 namespace signet::tasks {
@@ -11,7 +11,7 @@ namespace {
 std::vector<io::Span> spans_in(const std::filesystem::path& file, const Windowing& windowing, Observer& observer) {
   try {
     std::vector<io::Span> windows;
-    if (!io::is_named_as_photo(file)) windows = windows_in(file, 0, windowing, observer);
+    if (!io::is_still(file)) windows = windows_in(file, 0, windowing, observer);
     return windows.size() > 1 ? windows : std::vector{io::Span{}};
   } catch (const io::FileError&) {
     return {io::Span{}};  // reading it gives the cause

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "io/folder_tree.hpp"
+#include "io/medium.hpp"
 #include "io/names.hpp"
 
 namespace signet::tasks {
@@ -43,7 +43,7 @@ std::vector<Mistake> worst_mistakes(const Evaluation& evaluation, const std::vec
 }  // namespace
 
 Findings findings_of(const Evaluation& evaluation, const Model& model, const DataChoice& data) {
-  const bool of_faces_in_clips = model.input().faces && !io::is_named_as_photo(evaluation.results.at(0).sample.path);
+  const bool of_faces_in_clips = model.input().faces && !io::is_still(evaluation.results.at(0).sample.path);
   Findings findings{.of_clips = model.input().clip || of_faces_in_clips,
                     .overall = tally_of("", evaluation.overall),
                     .mistakes = worst_mistakes(evaluation, model.classes()),

@@ -10,6 +10,7 @@
 #include "io/video_writer.hpp"
 #include "tasks/faces/face_folder.hpp"
 #include "tasks/faces/face_reader.hpp"
+#include "tasks/faces/inputs.hpp"
 #include "tasks/faces/predict_faces.hpp"
 #include "tasks/faces/tracker.hpp"
 #include "tasks/live/live.hpp"
@@ -170,6 +171,27 @@ TEST(Faces, WritesCropsAndBoxesAndBridgesAHiddenFace) {
   EXPECT_EQ(frames[2]["face"]["crop"], "crops/happy/a/a_000002.jpg");
   EXPECT_NEAR(io::read_photo(run.folder / "out/crops/happy/a/a_000002.jpg").rgb[3 * (4 * 8 + 4)], 200, 25);
   EXPECT_EQ(io::VideoReader(run.folder / "out/annotated/happy/a.mp4").count(), kFrames);
+}
+
+TEST(Faces, KeepTheirTimesInTheAnnotatedVideo) {
+  FaceRun run;
+  constexpr std::array kTimes{0.0, 0.1, 0.2, 0.3, 2.0, 2.04, 5.0};
+  io::Photo photo = scene(1);
+  io::VideoWriter video(run.folder / "a.mp4", {kSide, kSide}, 10, io::VideoWriter::Timing::kByFrame);
+  for (const double time : kTimes) video.write(photo.rgb, time);
+  video.commit();
+  run.crop({run.folder / "a.mp4"});
+  io::VideoReader annotated(run.folder / "out/annotated/a.mp4");
+  for (const double time : kTimes) EXPECT_NEAR(annotated.read(photo.rgb).value_or(-1), time, 1e-4);
+}
+
+TEST(Faces, AreFoundInPhotosThatAreNotNamedAsSuch) {
+  FaceRun run;
+  for (const char* name : {"set/a/1.gif", "set/b/2"}) io::write_png(run.folder.write(name, ""), scene(1));
+  EXPECT_EQ(tasks::medium_in(std::array{run.folder / "set"}), io::Medium::kPhotos);
+  EXPECT_EQ(tasks::crops_for({.faces = run.faces}, std::array{io::Sample{run.folder / "set/a/1.gif"}}), 1);
+  EXPECT_EQ(run.crop({run.folder / "set"}).counts.with_face, 2);
+  EXPECT_TRUE(fs::exists(run.folder / "out/crops/a/1.jpg"));
 }
 
 TEST(Faces, KeepsNamesakesApartAndOverwritesNothing) {
