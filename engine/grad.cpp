@@ -13,14 +13,26 @@
 namespace signet {
 namespace {
 
+void require_float(const Tensor& tensor) {
+  if (tensor.type().element == DType::kFloat32) return;
+  throw ShapeError("grad: a " + to_string(tensor.type().element) + " tensor has no gradient");
+}
+
+// Gradients are kept by node, for its first result. The others are such as a batch norm's running statistics.
+void require_first_result(const Tensor& tensor) {
+  if (tensor.output() == 0) return;
+  const Operation* operation = tensor.node()->operation.get();
+  throw std::invalid_argument("grad: only the first result of " +
+                              (operation != nullptr ? operation->name() : "an operation") + " has a gradient");
+}
+
 // The nodes through which a change to one of `tensors` can travel.
 std::unordered_set<const Node*> dependents(const std::vector<Tensor>& tensors,
                                            const std::vector<std::shared_ptr<Node>>& history) {
   std::unordered_set<const Node*> nodes;
   for (const Tensor& tensor : tensors) {
-    if (tensor.type().element != DType::kFloat32 || tensor.output() != 0) {
-      throw ShapeError("grad: a " + to_string(tensor.type().element) + " tensor has no gradient");
-    }
+    require_float(tensor);
+    require_first_result(tensor);
     nodes.insert(tensor.node().get());
   }
   for (const std::shared_ptr<Node>& node : history) {
@@ -41,6 +53,8 @@ std::unordered_set<const Node*> dependents(const std::vector<Tensor>& tensors,
 std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& tensors) {
   if (loss.count() != 1)
     throw ShapeError("grad: the loss must be one number, but has shape " + to_string(loss.shape()));
+  require_float(loss);
+  require_first_result(loss);
   assign_to_layer("loss", loss);
   const std::vector<std::shared_ptr<Node>> history = history_of({&loss, 1});
   const std::unordered_set<const Node*> wanted = dependents(tensors, history);
@@ -52,10 +66,8 @@ std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& tensors)
     for (int i = 0; backward.dy && i < std::ssize(backward.inputs); ++i) {
       const Tensor& input = backward.inputs[i];
       if (!wanted.contains(input.node().get()) || input.type().element != DType::kFloat32) continue;
-      if (input.output() != 0) {
-        throw std::invalid_argument("grad: the gradient of " + input.node()->operation->name() + " has no gradient");
-      }
       if (const Tensor part = node->operation->gradient(backward, i)) {
+        require_first_result(input);
         Tensor& total = gradients[input.node().get()];
         total = total ? total + part : part;
         assign_to_layer(node->layer, total);

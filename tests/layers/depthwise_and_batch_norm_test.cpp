@@ -245,6 +245,44 @@ TEST_P(BatchNorm, FusedAndUnfusedStepsAgree) {
   }
 }
 
+// As in a Siamese network. Each use on its own gives its part of the gradients, and moves the statistics on.
+TEST_P(BatchNorm, TrainsWhenItIsUsedTwiceInAPass) {
+  const auto loss_of = [](Layers& layers, int use) {
+    return mean(small_mobilenet(layers, random_tensor({4, 9, 9, 3}, use)) * random_tensor({4, 5}, use + 2));
+  };
+  Parameters apart = random_parameters(exact());
+  Tensors sums(apart.trainable().size(), 0);
+  for (const int use : {1, 2}) {
+    Layers layers(apart, Mode::kTraining);
+    const Tensors parts = grad(loss_of(layers, use), apart.trainable());
+    Program step = compile({}, parts, layers.updates());
+    step.run();
+    for (int i = 0; i < std::ssize(parts); ++i) sums[i] = sums[i] + Tensor(parts[i].shape(), step.output(i));
+  }
+
+  Parameters together = random_parameters(exact());
+  Layers layers(together, Mode::kTraining);
+  const Tensor first = loss_of(layers, 1), second = loss_of(layers, 2);
+  Program step = compile({}, grad(first + second, together.trainable()), layers.updates());
+  step.run();
+  for (int i = 0; i < std::ssize(sums); ++i) {
+    EXPECT_THAT(step.output(i), ::testing::Pointwise(::testing::FloatNear(1e-4F), sums[i].values())) << i;
+  }
+  for (const auto& [name, variable] : together.named()) {
+    EXPECT_THAT(variable.values(), is_close_to(apart.named().at(name).values(), 1e-5)) << name;
+  }
+}
+
+TEST(BatchNormTraining, HasNoGradientThroughItsRunningStatistics) {
+  const Tensor x({2, 1}, {1, 3}), one({1}, {1}), zero({1}, {0});
+  const Tensor moved = batch_norm_training(x, one, zero, {zero, one}, {.momentum = 0.5F}).running.mean;
+  for (const Tensor& loss : {moved, moved * 2}) {
+    EXPECT_THAT(error_of([&] { grad(loss, {x}); }), HasSubstr("only the first result of batch_norm has a gradient"));
+  }
+  EXPECT_THAT(error_of([&] { grad(argmax(x, 0), {x}); }), HasSubstr("int32 tensor has no gradient"));
+  EXPECT_THAT(grad(sum(x * stop_gradient(moved)), {x})[0].values(), ElementsAre(1, 1));
+}
+
 TEST(BatchNormTraining, GivesTheSameBitsOnAnyNumberOfThreads) {
   const int usual = omp_get_max_threads();
   const auto on = [&](int threads) {
