@@ -121,6 +121,18 @@ void read_yolo(CfgSection& section, DarknetLayer& layer, Darknet& network) {
   }
 }
 
+// In Darknet a [yolo] passes on a partly decoded head. Signet decodes heads only at the end.
+void refuse_reading_a_head(const CfgSection& section, const DarknetLayer& layer, const Darknet& network) {
+  std::vector<int> sources = layer.from;
+  if (layer.section != Section::kRoute && !network.layers.empty())
+    sources.push_back(static_cast<int>(network.layers.size()) - 1);
+  for (const int source : sources) {
+    if (network.layers[source].section != Section::kYolo) continue;
+    section.refuse("", fmt::format("reads the output of the [yolo] on line {}, which is not supported",
+                                   network.layers[source].line));
+  }
+}
+
 DarknetLayer read_layer(CfgSection& section, Darknet& network) {
   const auto own = static_cast<int>(network.layers.size());
   DarknetLayer layer{.section = kind_of(section), .line = section.line()};
@@ -156,6 +168,7 @@ DarknetLayer read_layer(CfgSection& section, Darknet& network) {
     case Section::kAveragePool:
       break;
   }
+  refuse_reading_a_head(section, layer, network);
   section.ignore(kLayerTrainingKeys);
   section.refuse_unread_keys();
   return layer;
