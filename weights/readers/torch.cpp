@@ -75,7 +75,7 @@ const ElementType& type_of_storage(const Pickled& storage) {
   throw std::runtime_error(fmt::format("at offset {}, its pickle should have a storage", storage.offset));
 }
 
-// (storage, first element, shape, strides) if the value is a tensor, and otherwise null.
+// (storage, first element, shape, strides, ...) if the value is a tensor, and otherwise null.
 const Pickled* view_of(const Pickled& value) {
   const Pickled& inner = value.kind == Kind::kCall && wraps_tensor(value.text) ? value.at(0) : value;
   if (inner.kind != Kind::kCall) return nullptr;
@@ -147,6 +147,10 @@ class Unpacker {
     };
     if (!io::is_utf8(name))
       throw std::runtime_error(fmt::format("the tensor at offset {} has a damaged name", view.offset));
+    if (const Pickled* negative = view.items.size() > 6 ? entry(view.at(6), "neg") : nullptr;
+        negative != nullptr && negative->integer != 0) {
+      throw fault("has PyTorch's negative bit set: save its resolve_neg() instead");
+    }
     const Pickled& storage = view.at(0);
     const ElementType& type = type_of_storage(storage);
     NamedTensor tensor{name, std::string(type.dtype)};
