@@ -68,6 +68,7 @@ Match match_vgg16(const TensorFile& file) {
     match.sources = find_in_torch(file, model, [&](const std::string& layer) { return names.at(layer); });
   }
   drop_replaced_top(file, model, match);
+  check_keras_steps(file.keras_config, match);
   return match;
 }
 
@@ -77,6 +78,7 @@ Match match_mobilenet(const TensorFile& file) {
   Match match{mobilenet()};
   match.sources = find_in_keras(file, outline(match.architecture));
   match.rescales = read_keras_input(file.keras_config, match.architecture.input);
+  check_keras_steps(file.keras_config, match);
   // Every other layer has a power of two fewer channels than the last, so this width rounds them all as Keras did.
   if (const auto last = match.sources.find("conv_pw_13_bn.scale"); last != match.sources.end()) {
     const std::vector<std::int64_t>& shape = last->second->shape;
@@ -114,33 +116,23 @@ int outputs_of_head(const TensorFile& file, const Match& match) {
   return static_cast<int>(outputs);
 }
 
-// Only the top may be missing, and only another top may be left over: VGG19 has every layer of VGG16 and three more.
+// Only the top may be missing, and only another top may be left over.
 void account_for_everything(const TensorFile& file, const Match& match, const Model& model, Conversion& result) {
   const Architecture& architecture = match.architecture;
   const bool whole = !model.classes().empty();
-  std::set<const NamedTensor*> used;
   for (const std::string& layer : model.parameters().layers()) {
     const std::size_t before = result.loaded.size();
     for (const auto& [name, source] : match.sources) {
       if (layer_of(name) != layer) continue;
       const Shape& shape = model.parameters().named().at(name).shape();
       result.loaded.push_back({name, source->name, {shape.begin(), shape.end()}});
-      used.insert(source);
     }
     if (result.loaded.size() > before) continue;
     if (whole || !std::ranges::contains(architecture.top, layer)) throw missing_layer(file, layer);
     result.left_new.push_back(layer);
   }
   if (!whole) result.left_new.push_back(architecture.head);
-  for (const NamedTensor& tensor : file.tensors) {
-    if (used.contains(&tensor)) continue;
-    const bool counter = tensor.dtype.starts_with('I') || tensor.dtype.starts_with('U');
-    if (!counter && (whole || tensor.shape.size() > 2)) {
-      throw std::runtime_error(fmt::format("is not {}, which has no place for the tensor {} {}", architecture.name,
-                                           tensor.name, describe_type(tensor)));
-    }
-    result.skipped.push_back(tensor.name);
-  }
+  result.skipped.append_range(left_over(file, match.sources, model));
 }
 
 // "32x32, RGB from -1 to 1"

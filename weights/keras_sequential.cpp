@@ -37,6 +37,17 @@ const json& layers_of(const json& model, int nesting) {
   return model.is_array() ? model : model.at("layers");  // a bare list before Keras 2.2.3
 }
 
+bool is_model(std::string_view keras_class) { return is_one_of(keras_class, {"Sequential", "Functional", "Model"}); }
+
+// A subclassed model does not.
+bool lists_layers(const json& model) { return model.is_array() || model.contains("layers"); }
+
+bool has_last_axis(const json& softmax, int rank) {
+  const json axis = setting<json>(softmax, "axis", -1);
+  const json& only = axis.is_array() && axis.size() == 1 ? axis.at(0) : axis;
+  return only == -1 || only == rank - 1;
+}
+
 // Of a model or a layer. It is null if that states none.
 const json& input_shape_of(const json& config) {
   static const json none;
@@ -65,8 +76,7 @@ struct InputReader {
       if (done) return;
       const std::string kind = layer.at("class_name");
       const json& config = layer.at("config");
-      is_one_of(kind, {"Sequential", "Functional", "Model"}) ? read_model(config, nesting + 1)
-                                                             : read_layer(kind, config);
+      is_model(kind) ? read_model(config, nesting + 1) : read_layer(kind, config);
     }
   }
 
@@ -97,6 +107,61 @@ struct InputReader {
   }
 };
 
+std::string window_in_words(const json& config) {
+  const json ones{1, 1};
+  const json dilation = setting(config, "dilation_rate", ones);
+  // The second name of each is that of Keras 1.
+  return fmt::format("with strides {}{} and {} padding",
+                     setting(config, "strides", setting(config, "subsample", ones)).dump(),
+                     dilation == ones ? "" : ", dilation " + dilation.dump(),
+                     setting(config, "padding", setting<std::string>(config, "border_mode", "valid")));
+}
+
+std::string relu_in_words(const json& config) {
+  json ceiling = setting(config, "max_value", json());
+  if (ceiling.is_object()) ceiling = setting(ceiling, "value", json(0));  // an array of NumPy, in Keras 2.2
+  const bool plain = setting(config, "negative_slope", 0.0) == 0 && setting(config, "threshold", 0.0) == 0;
+  if (plain && (ceiling.is_null() || ceiling == 6)) return ceiling.is_null() ? "relu" : "relu6";
+  return "ReLU with a slope, threshold or ceiling of its own";
+}
+
+// Without its activation. It is empty for a layer that changes no value in inference.
+std::string layer_in_words(const std::string& kind, const json& config) {
+  if (acts_only_in_training(kind) ||
+      is_one_of(kind, {"InputLayer", "Dropout", "SpatialDropout2D", "Flatten", "Reshape", "Activation"})) {
+    return "";
+  }
+  const json ones{1, 1};
+  const bool pointwise =
+      kind == "Conv2D" && setting(config, "kernel_size", json()) == ones && setting(config, "strides", ones) == ones;
+  if (kind == "Dense" || pointwise) return "Dense or 1x1 Conv2D";
+  if (is_one_of(kind, {"Conv2D", "Convolution2D"})) return "Conv2D " + window_in_words(config);
+  if (kind == "DepthwiseConv2D") return fmt::format("{} {}", kind, window_in_words(config));
+  if (kind == "MaxPooling2D")
+    return fmt::format("{} of {} {}", kind, config.at("pool_size").dump(), window_in_words(config));
+  if (kind == "ZeroPadding2D") return fmt::format("{} by {}", kind, config.at("padding").dump());
+  if (kind == "BatchNormalization") return fmt::format("{} with epsilon {}", kind, config.at("epsilon").get<float>());
+  if (kind == "Softmax") return has_last_axis(config, 2) ? "softmax" : "Softmax over another axis";
+  return kind == "ReLU" ? relu_in_words(config) : kind;
+}
+
+void add_steps(const json& model, int nesting, std::vector<KerasStep>& steps) {
+  for (const json& layer : layers_of(model, nesting)) {
+    const std::string kind = layer.at("class_name");
+    const json& config = layer.at("config");
+    if (is_model(kind)) {
+      add_steps(config, nesting + 1, steps);
+    } else if (kind != "Rescaling" || !steps.empty()) {
+      const json activation = setting<json>(config, "activation", "linear");
+      for (const std::string& does :
+           {layer_in_words(kind, config),
+            activation.is_string() ? activation.get<std::string>() : "an activation of its own"}) {
+        if (!does.empty() && does != "linear") steps.push_back({setting(config, "name", kind), does});
+      }
+    }
+  }
+}
+
 template <class Read>
 auto read_config(const std::string& config, const Read& read) {
   try {
@@ -121,6 +186,7 @@ class Translator {
 
   KerasSequential finish() && {
     if (rank_ == 0) throw UnsupportedModel("it does not give the shape of its input");
+    if (padding_) throw UnsupportedModel("it ends in zero padding");
     const bool ends_in_sigmoid = !layers().empty() && layers().back().kind == LayerKind::kSigmoid;
     if (ends_in_sigmoid) layers().pop_back();
     model_.has_head = !layers().empty() && layers().back().kind == LayerKind::kDense && rank_ == 2;
@@ -187,6 +253,7 @@ class Translator {
       padding_ = config.at("padding").get<std::array<Pair, 2>>();
     } else {
       require(class_ == "Softmax", "is of a kind that Signet lacks");
+      require(has_last_axis(config, rank_), "does not work on the last axis");
       ended_ = true;
     }
   }
@@ -250,6 +317,7 @@ class Translator {
     SequentialLayer& layer = add(LayerKind::kRelu);
     layer.slope = setting(config, "negative_slope", setting(config, "alpha", 0.0F));
     layer.ceiling = setting(config, "max_value", 0.0F);
+    require(setting(config, "max_value", 1.0F) > 0, "has a max_value that is not above 0");
     require(setting(config, "threshold", 0.0F) == 0 && layer.slope >= 0, "has a threshold or a negative slope");
   }
 
@@ -299,10 +367,17 @@ bool read_keras_input(const std::string& config, InputRecipe& input) {
   if (config.empty()) return false;
   return read_config(config, [&](const json& model) {
     InputReader reader{&input};
-    // A subclassed model lists no layers.
-    if (const json& inner = model.at("config"); inner.is_array() || inner.contains("layers"))
-      reader.read_model(inner, 0);
+    if (lists_layers(model.at("config"))) reader.read_model(model.at("config"), 0);
     return reader.rescales;
+  });
+}
+
+std::vector<KerasStep> read_keras_steps(const std::string& config) {
+  if (config.empty()) return {};
+  return read_config(config, [](const json& model) {
+    std::vector<KerasStep> steps;
+    if (lists_layers(model.at("config"))) add_steps(model.at("config"), 0, steps);
+    return steps;
   });
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "models/architecture.hpp"
 
@@ -30,5 +31,13 @@ KerasSequential read_keras_sequential(const std::string& config, std::optional<i
 // Gives `input` the size and scaling that a Keras model of any kind states ahead of its first convolution.
 // Returns whether it states a scaling. Throws UnsupportedModel if another kind of layer prepares its photos.
 bool read_keras_input(const std::string& config, InputRecipe& input);
+
+struct KerasStep {
+  std::string layer;
+  std::string does;  // in words, with the settings that the shapes of its weights do not show
+};
+
+// What a Keras model of any kind computes in inference once its photos are scaled, if it lists its layers.
+std::vector<KerasStep> read_keras_steps(const std::string& config);
 
 }  // namespace signet::weights

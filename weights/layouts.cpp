@@ -9,9 +9,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "io/file.hpp"
 #include "io/names.hpp"
+#include "weights/feature_order.hpp"
 
 namespace signet::weights {
 namespace {
@@ -81,6 +83,21 @@ class KerasIndex {
   std::map<std::string, int> seen_;
 };
 
+// A classic .h5 lists a layer's trainable tensors first, so freezing one moves it. Its names show the usual order.
+std::vector<const NamedTensor*> in_usual_order(const TensorFile& file, const KerasLayer& layer) {
+  static constexpr std::array<std::string_view, 7> kNames{"kernel", "depthwise_kernel", "bias",           "gamma",
+                                                          "beta",   "moving_mean",      "moving_variance"};
+  const auto place = [](const NamedTensor* tensor) {
+    const std::string name = tensor->name.substr(tensor->name.rfind('/') + 1);
+    return std::ranges::find_if(kNames, [&](std::string_view usual) { return name.starts_with(usual); });
+  };
+  std::vector<const NamedTensor*> tensors;
+  tensors.reserve(layer.tensors.size());
+  for (const std::size_t position : layer.tensors) tensors.push_back(&file.tensors.at(position));
+  if (!std::ranges::contains(tensors, kNames.end(), place)) std::ranges::stable_sort(tensors, {}, place);
+  return tensors;
+}
+
 // Axes of size 1 change no element's place.
 template <class A, class B>
 bool same_but_for_ones(const A& a, const B& b) {
@@ -108,16 +125,11 @@ std::vector<float> transposed(const std::vector<float>& stack, Index rows, Index
   return result;
 }
 
-// A dense layer that reads a flattened picture is a filter as large as that picture.
-Shape as_filter(const Model& model, const std::string& layer, const Shape& weight) {
-  Shape picture;
-  for (const LayerSummary& row : model.summary()) {
-    if (row.name == layer) break;
-    if (row.output.size() == 4 || row.parameters > 0) picture = row.output;
+void reorder_rows(std::vector<float>& rows, const FeatureOrder& order) {
+  for (auto row = rows.begin(); row != rows.end(); row += std::ssize(order)) {
+    const std::vector<float> theirs(row, row + std::ssize(order));
+    std::ranges::transform(order, row, [&](int place) { return theirs[place]; });
   }
-  if (weight.size() != 2 || picture.size() != 4 || count_of(picture) != weight[1]) return weight;
-  picture[0] = weight[0];
-  return picture;
 }
 
 std::vector<float> rearranged_tensor(Origin origin, const NamedTensor& source, const Model& model,
@@ -139,10 +151,16 @@ std::vector<float> rearranged_tensor(Origin origin, const NamedTensor& source, c
     require(theirs);
     return transposed(floats_of(source), count_of(ours) / ours[0], ours[0]);
   }
-  Shape theirs = as_filter(model, layer_of(name), ours);
+  if (ours.size() == 2) {
+    std::vector<float> values = floats_of(source);
+    // timm keeps VGG's dense layers as filters.
+    if (source.shape.size() != 4 || source.shape[0] != ours[0] || std::ssize(values) != count_of(ours)) require(ours);
+    return values;
+  }
+  Shape theirs = ours;
   if (depthwise) theirs.insert(theirs.begin(), 1);
   std::rotate(theirs.begin() + 1, theirs.end() - 1, theirs.end());
-  require(ours.size() == 2 && source.shape.size() == 2 ? ours : theirs);  // timm keeps VGG's dense layers as filters
+  require(theirs);
   return transposed(floats_of(source), theirs[1], count_of(theirs) / theirs[0] / theirs[1]);
 }
 
@@ -185,7 +203,8 @@ Sources find_in_keras(const TensorFile& file, const Model& model, const std::set
       throw std::runtime_error(fmt::format("the layer {} has {} tensors, where {} needs {}", layer,
                                            theirs->tensors.size(), model.architecture().name, fmt::join(names, ", ")));
     }
-    for (std::size_t i = 0; i < names.size(); ++i) sources[names[i]] = &file.tensors.at(theirs->tensors[i]);
+    const std::vector<const NamedTensor*> tensors = in_usual_order(file, *theirs);
+    for (std::size_t i = 0; i < names.size(); ++i) sources[names[i]] = tensors[i];
   }
   return sources;
 }
@@ -193,17 +212,45 @@ Sources find_in_keras(const TensorFile& file, const Model& model, const std::set
 WeightValues rearranged(const TensorFile& file, const Sources& sources, const Model& model) {
   WeightValues values;
   for (const auto& [name, source] : sources) values[name] = rearranged_tensor(file.origin, *source, model, name);
+  if (file.origin == Origin::kKeras) return values;
+  for (const auto& [name, order] : torch_feature_orders(model)) {
+    if (values.contains(name)) reorder_rows(values.at(name), order);
+  }
   return values;
+}
+
+std::vector<std::string> left_over(const TensorFile& file, const Sources& sources, const Model& model) {
+  std::set<const NamedTensor*> used;
+  std::set<std::string> used_layers;  // find_in_keras() has counted each layer's tensors already
+  for (const auto& [name, source] : sources) {
+    used.insert(source);
+    if (file.origin != Origin::kKeras) used_layers.insert(layer_of(source->name));
+  }
+  std::vector<std::string> names;
+  for (const NamedTensor& tensor : file.tensors) {
+    if (used.contains(&tensor)) continue;
+    const bool counter = tensor.dtype.starts_with('I') || tensor.dtype.starts_with('U');
+    const bool of_another_top =
+        model.classes().empty() && tensor.shape.size() <= 2 && !used_layers.contains(layer_of(tensor.name));
+    if (!counter && !of_another_top) {
+      throw std::runtime_error(fmt::format("is not {}, which has no place for the tensor {} {}",
+                                           model.architecture().name, tensor.name, describe_type(tensor)));
+    }
+    names.push_back(tensor.name);
+  }
+  return names;
 }
 
 void load_torch_weights(const std::filesystem::path& path, Model& model) {
   const TensorFile file = read_tensors(path);
   io::naming_the_file(path, [&] {
-    const WeightValues values = rearranged(file, find_in_torch(file, model), model);
+    const Sources sources = find_in_torch(file, model);
     for (const auto& [name, parameter] : model.parameters().named()) {
-      if (!values.contains(name)) throw missing_layer(file, layer_of(name));
-      parameter.assign(values.at(name));
+      if (!sources.contains(name)) throw missing_layer(file, layer_of(name));
     }
+    left_over(file, sources, model);
+    for (const auto& [name, values] : rearranged(file, sources, model))
+      model.parameters().named().at(name).assign(values);
   });
 }
 

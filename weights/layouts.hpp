@@ -25,7 +25,12 @@ Sources find_in_keras(const TensorFile& file, const Model& model, const std::set
 // Throws, naming the tensor, if a shape is not what the model needs.
 WeightValues rearranged(const TensorFile& file, const Sources& sources, const Model& model);
 
-// Gives a model all of its weights from a PyTorch or timm file whose layers have the same names.
+// The file's tensors that are not among the sources. Throws for any but counters and, if the model has no head, another
+// top: VGG19 has every layer of VGG16 and three more.
+std::vector<std::string> left_over(const TensorFile& file, const Sources& sources, const Model& model);
+
+// Gives a model all of its weights from a PyTorch or timm file whose layers have the same names. If the file has fewer
+// tensors or more, it throws and leaves the model as it was.
 void load_torch_weights(const std::filesystem::path& path, Model& model);
 
 // For a message about a layer that a file lacks.

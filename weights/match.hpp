@@ -25,6 +25,9 @@ inline Model outline(const Architecture& architecture, std::vector<std::string> 
   return {architecture, std::move(classes), architecture.input, Device::open("cpu")};
 }
 
+// For VGG16 and MobileNet. Throws if the configuration lists layers that do something else with the matched weights.
+void check_keras_steps(const std::string& config, const Match& match);
+
 // The names that `convert --as` has for I3D. The first leaves it to the file to show which port it comes from.
 inline constexpr std::string_view kAnyI3d = "i3d", kPytorchI3d = "pytorch-i3d", kWlasl = "wlasl";
 

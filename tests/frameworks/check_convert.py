@@ -123,6 +123,8 @@ def check_torch_files(check: Checker) -> None:
             same_tensors(check, f"{what} in a {form} of protocol {protocol}", file, state)
         torch.save({"model": state, "where": Path()}, file, **options)
         check.refuses(f"a name off the allow-list in a {form}", file, "pathlib")
+        torch.save({"negated": torch.complex(base, base).conj().imag}, file, **options)
+        check.refuses(f"the negative bit in a {form}", file, "negative bit")
 
     for name in ("version-slim-320.pth", "yunet_s.pth"):
         if (real := DATA / "weights/torch" / name).exists():
@@ -247,6 +249,11 @@ def check_keras_mobilenet(check: Checker) -> None:
     check.convert(saved(check, scaled, "file.keras"), "--as", "mobilenet")
     check.compare("the same after a Rescaling layer", photos, keras_outputs(scaled, pixels(photos)))
 
+    features = model.get_layer("conv_pw_13_relu").output
+    logits = layers.Conv2D(3, 1, name="conv_preds")(layers.GlobalMaxPooling2D(keepdims=True)(features))
+    other = saved(check, keras.Model(model.input, layers.Flatten()(logits)), "file.keras")
+    check.refuses("MobileNet with another pool", other, "GlobalMaxPooling2D", "--as", "mobilenet")
+
 
 def check_keras_sequential(check: Checker) -> None:
     most_kinds = [
@@ -268,13 +275,17 @@ def check_keras_sequential(check: Checker) -> None:
         layers.Dense(4, use_bias=False),
         layers.Softmax(),
     ]
-    binary = [keras.Input((37, 45, 1)), layers.Conv2D(8, 3), layers.GlobalMaxPooling2D(), layers.Dense(1, "sigmoid")]
+    binary = [keras.Input((37, 45, 1)), layers.Conv2D(8, 3), layers.BatchNormalization()]
+    binary += [layers.GlobalMaxPooling2D(), layers.Dense(1, "sigmoid")]
     photos = photos_of(2, (45, 37))
     for what, chain, batch, flags in (
         ("most kinds of layer", most_kinds, pixels(photos), ()),
         ("one sigmoid on grey photos", binary, pixels(photos, "L") / 127.5 - 1, ("--input-range", "-1,1")),
     ):
         model = randomize(keras.Sequential(chain))
+        for weight in model.weights:  # an .h5 file then lists these after their layers' other tensors
+            if weight.name in ("kernel", "gamma"):
+                weight.trainable = False
         for name in ("file.h5", "file.keras"):
             check.convert(saved(check, model, name), *flags)
             check.compare(f"a Sequential model with {what} from {name}", photos, keras_outputs(model, batch))

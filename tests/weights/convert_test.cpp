@@ -2,11 +2,14 @@
 
 #include "weights/convert.hpp"
 
+#include <numeric>
+
 #include "io/photo.hpp"
 #include "tests/support/tensors.hpp"
+#include "weights/darknet_cfg.hpp"
 #include "weights/keras_sequential.hpp"
 #include "weights/labels.hpp"
-#include "weights/layouts.hpp"
+#include "weights/match.hpp"
 
 namespace signet::weights {
 namespace {
@@ -97,6 +100,16 @@ TEST_F(ConvertTest, RefusesPicklesThatNameCodeOrClaimTooMuch) {
   std::string doubling = "N";
   for (int i = 0; i < 30; ++i) doubling += "q\x01h\x01\x86";
   EXPECT_THAT(with(doubling), HasSubstr("claims far more bytes"));
+}
+
+TEST_F(ConvertTest, RefusesATensorThatIsNegatedLazily) {
+  const auto with_bit = [](const std::string& name) {
+    std::string arguments = view(0, {6}, {1});
+    arguments.insert(arguments.size() - 1, "\x89}}" + text(name) + "\x88s");
+    return torch_stream("ctorch._utils\n_rebuild_tensor_v2\n" + arguments + "R");
+  };
+  EXPECT_THAT(refusal(with_bit("neg")), HasSubstr("negative bit"));
+  EXPECT_THAT(floats_of(read(with_bit("conj")).tensors.at(0)), ElementsAre(0, 1, 2, 3, 4, 5));
 }
 
 TEST_F(ConvertTest, PassesOverACheckpointsMetadata) {
@@ -242,6 +255,156 @@ TEST_F(ConvertTest, PutsPyTorchsAxesAndFlatteningInOurOrder) {
   EXPECT_THAT(error_of([&] { convert({out, folder / "other.h5"}); }), HasSubstr("must end in .safetensors"));
   EXPECT_THAT(error_of([&] { convert({out, folder / "." / out.filename()}); }), HasSubstr("never overwrites"));
   EXPECT_THAT(error_of([&] { load_model(out, cpu); }), HasSubstr("signet convert"));
+}
+
+// Each tensor of the file counts from 0.
+class TorchWeights : public ConvertTest {
+ protected:
+  Model load(decltype(Architecture::body) body, const std::map<std::string, Shape>& shapes, int classes = 1) {
+    std::ranges::iota(count_, 0);
+    std::vector<NamedTensor> tensors;
+    for (const auto& [name, shape] : shapes) {
+      tensors.push_back({name, "F32", {shape.begin(), shape.end()}, HostData(count_).bytes.first(4 * count_of(shape))});
+    }
+    write_safetensors(out, tensors);
+    Model model({.name = "tiny", .body = body, .head = "fc"}, numbered_classes(classes), {4, 2}, cpu);
+    load_torch_weights(out, model);
+    return model;
+  }
+
+  Floats head_after(decltype(Architecture::body) body, int features = 6) {
+    return load(body, {{"fc.weight", {1, features}}, {"fc.bias", {1}}}).parameters().named().at("fc.weight").values();
+  }
+
+ private:
+  Floats count_ = Floats(24);
+};
+
+// Two pixels of three channels.
+Tensor pooled(const Tensor& x) { return max_pool(x, 2); }
+
+TEST_F(TorchWeights, FollowTheGraphToTheFlattenedPicture) {
+  const auto reordered = ElementsAre(0, 2, 4, 1, 3, 5), unchanged = ElementsAre(0, 1, 2, 3, 4, 5);
+  EXPECT_THAT(head_after([](Layers&, Tensor x, auto&) { return flatten(pooled(x)); }), reordered);
+  EXPECT_THAT(head_after([](Layers&, Tensor x, auto&) { return softmax(relu(flatten(pooled(x)))); }), reordered);
+  EXPECT_THAT(head_after([](Layers&, Tensor x, auto&) { return flatten(reshape(pooled(x), {1, 2, 1, 1, 3})); }),
+              reordered);
+  EXPECT_THAT(head_after([](Layers&, Tensor x, auto&) { return flatten(relu(transpose(pooled(x), {0, 3, 1, 2}))); }),
+              unchanged);
+  EXPECT_THAT(head_after([](Layers& layers, Tensor x, auto&) {
+                layers.named("as_many_values", pooled(x));
+                return concatenate({mean(x, {1, 2}), max(x, {1, 2})}, 1);
+              }),
+              unchanged);
+  EXPECT_THAT(
+      head_after([](Layers&, Tensor x, auto&) { return concatenate({mean(x, {1, 2}), flatten(pooled(x))}, 1); }, 9),
+      ElementsAre(0, 1, 2, 3, 5, 7, 4, 6, 8));
+}
+
+TEST_F(TorchWeights, OfABatchNormAfterFlatteningAreReorderedToo) {
+  const Model model = load([](Layers& layers, Tensor x, auto&) { return layers.batch_norm("bn", flatten(pooled(x))); },
+                           {{"bn.weight", {6}},
+                            {"bn.bias", {6}},
+                            {"bn.running_mean", {6}},
+                            {"bn.running_var", {6}},
+                            {"fc.weight", {1, 6}},
+                            {"fc.bias", {1}}});
+  for (const char* name : {"bn.scale", "bn.shift", "bn.mean", "bn.variance", "fc.weight"}) {
+    EXPECT_THAT(model.parameters().named().at(name).values(), ElementsAre(0, 2, 4, 1, 3, 5)) << name;
+  }
+}
+
+TEST_F(TorchWeights, AreRefusedWhereTheirOrderIsUnknown) {
+  EXPECT_THAT(error_of([&] { head_after([](Layers&, Tensor x, auto&) { return slice(flatten(x), 1, 0, 6); }); }),
+              HasSubstr("not known after the slice of [1, 24] to [1, 6]"));
+  EXPECT_THAT(error_of([&] { head_after([](Layers&, Tensor x, auto&) { return flatten(mean(x, {2})); }); }),
+              HasSubstr("not known after the reshape of [1, 2, 3] to [1, 6]"));
+}
+
+TEST_F(TorchWeights, MayLeaveOverOnlyAnotherTop) {
+  const auto with = [&](const char* extra, int classes) {
+    const auto body = [](Layers& layers, Tensor x, auto&) {
+      return mean(layers.conv("conv", x, 2, 1, {}, Bias::kWithout), {1, 2});
+    };
+    return error_of([&] {
+      load(body, {{"conv.weight", {2, 3, 1, 1}}, {"fc.weight", {1, 2}}, {"fc.bias", {1}}, {extra, {2}}}, classes);
+    });
+  };
+  EXPECT_THAT(with("deeper.weight", 1), HasSubstr("is not tiny, which has no place for the tensor deeper.weight"));
+  EXPECT_EQ(with("deeper.weight", 0), "");
+  for (const int classes : {0, 1})
+    EXPECT_THAT(with("conv.bias", classes), HasSubstr("no place for the tensor conv.bias"));
+}
+
+TEST_F(ConvertTest, FindsKerasTensorsByTheirNamesWhereTheyHaveThem) {
+  Architecture chain = sequential();
+  chain.settings.layers = {{.kind = LayerKind::kBatchNorm, .name = "n", .epsilon = 0.25F}};
+  const auto scale_among = [&](const std::vector<std::string>& names) {
+    TensorFile file{.origin = Origin::kKeras, .keras_layers = {{.name = "n", .tensors = {0, 1, 2, 3}}}};
+    for (const std::string& name : names) file.tensors.push_back({"n/" + name});
+    return find_in_keras(file, outline(chain, {})).at("n.scale")->name;
+  };
+  EXPECT_EQ(scale_among({"beta:0", "gamma:0", "moving_mean:0", "moving_variance:0"}), "n/gamma:0");
+  EXPECT_EQ(scale_among({"0", "1", "2", "3"}), "n/0");
+}
+
+std::string keras_layer(const std::string& kind, const std::string& settings = "") {
+  return R"(, {"class_name": ")" + kind + R"(", "config": {"name": "the_)" + kind + '"' +
+         (settings.empty() ? "" : ", ") + settings + "}}";
+}
+
+std::string keras_model(const std::string& layers) {
+  return R"({"class_name": "Sequential", "config": [{"class_name": "InputLayer", "config": {"name": "in", "batch_shape": [null, 4, 4, 3]}})" +
+         layers + "]}";
+}
+
+TEST_F(ConvertTest, RefusesKerasSettingsThatItWouldLose) {
+  const auto with = [](const std::string& layers) {
+    return error_of([&] { read_keras_sequential(keras_model(layers), {}); });
+  };
+  const std::string logits = keras_layer("Flatten") + keras_layer("Dense", R"("units": 3, "activation": "linear")");
+  EXPECT_EQ(with(keras_layer("ReLU", R"("max_value": null)") + logits + keras_layer("Softmax", R"("axis": 1)")), "");
+  EXPECT_THAT(with(keras_layer("ReLU", R"("max_value": 0.0)") + logits), HasSubstr("max_value"));
+  EXPECT_THAT(with(logits + keras_layer("Softmax", R"("axis": 0)")), HasSubstr("last axis"));
+  EXPECT_THAT(with(keras_layer("ReLU") + keras_layer("ZeroPadding2D", R"("padding": [[1, 1], [1, 1]])")),
+              HasSubstr("ends in zero padding"));
+}
+
+TEST_F(ConvertTest, AWholeKerasModelMustComputeWhatOursDoes) {
+  std::string body;
+  for (const int convolutions : {2, 2, 3, 3, 3}) {
+    if (!body.empty()) body += keras_layer("MaxPooling2D", R"("pool_size": [2, 2], "strides": [2, 2])");
+    for (int i = 0; i < convolutions; ++i) body += keras_layer("Conv2D", R"("padding": "same", "activation": "relu")");
+  }
+  const std::string hidden = keras_layer("Dense", R"("activation": "relu")") + keras_layer("Dropout");
+  const std::string top = keras_layer("Flatten") + hidden + hidden + keras_layer("Dense");
+  const std::string pool = keras_layer("MaxPooling2D", R"("pool_size": [2, 2], "strides": [2, 2])");
+  Match match{vgg16()};
+  const auto with = [&](const std::string& layers) {
+    return error_of([&] { check_keras_steps(keras_model(layers), match); });
+  };
+  const std::string averaging = body + keras_layer("AveragePooling2D") + top;
+  EXPECT_EQ(with(averaging), "");  // no weights come from its top
+  EXPECT_THAT(with(keras_layer("Conv2D", R"("padding": "same", "dilation_rate": [2, 2])")),
+              HasSubstr("dilation [2,2]"));
+
+  for (const char* weight : {"fc1.weight", "fc2.weight", "predictions.weight"}) match.sources[weight] = nullptr;
+  EXPECT_EQ(with(body + pool + top), "");
+  EXPECT_EQ(with(body + pool + top + keras_layer("Softmax")), "");
+  EXPECT_THAT(with(averaging),
+              HasSubstr("the_AveragePooling2D computes AveragePooling2D, where vgg16 has MaxPooling2D"));
+  EXPECT_THAT(with(body + pool + top + keras_layer("Activation", R"("activation": "sigmoid")")),
+              HasSubstr("computes sigmoid, where vgg16 has softmax"));
+}
+
+TEST(Cfg, RefusesALayerThatReadsAHead) {
+  const auto after_a_head = [](const std::string& layer) {
+    return error_of([&] { parse_cfg_layers("[conv]\nfilters=6\n[yolo]\nanchors=4,4\nclasses=1\n" + layer); });
+  };
+  EXPECT_EQ(after_a_head("[route]\nlayers=0\n[conv]\n"), "");
+  EXPECT_THAT(after_a_head("[conv]\n"), HasSubstr("line 6: [conv] reads the output of the [yolo] on line 3"));
+  EXPECT_THAT(after_a_head("[route]\nlayers=0,-1\n"), HasSubstr("line 6: [route] reads"));
+  EXPECT_THAT(after_a_head("[route]\nlayers=0\n[shortcut]\nfrom=1\n"), HasSubstr("line 8: [shortcut] reads"));
 }
 
 TEST_F(ConvertTest, ModelsHaveTheirPublishedSizes) {
