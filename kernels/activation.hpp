@@ -17,10 +17,12 @@ struct Activation {
     return y > ceiling ? ceiling : y;
   }
 
-  // The derivative, read from the output `y`, so that the input need not be kept.
-  SIGNET_HD float derivative(float y) const {
+  // The gradient of the input from that of the output. It reads the output `y`, so that the input need not be kept.
+  // A flat piece stops even an infinite gradient, as sqrt(relu(x)) has wherever x is negative.
+  SIGNET_HD float gradient(float dy, float y) const {
     const float above_zero = y < ceiling ? 1.0F : 0.0F;
-    return y > 0 ? above_zero : slope;
+    const float derivative = y > 0 ? above_zero : slope;
+    return (derivative == 0 ? 0 : dy) * derivative;
   }
 
   friend constexpr bool operator==(Activation, Activation) = default;

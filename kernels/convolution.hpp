@@ -50,7 +50,7 @@ struct Epilogue {
     const auto here = [&](const View& view) { return view.load(view.offset(pixel, channel)); };
     const float x = bias != nullptr ? sum + bias[channel] : sum;
     const float y = residual ? residual.join(x, here(residual.view), activation) : activation(x);
-    return gate ? y * gate_activation.derivative(here(gate)) : y;
+    return gate ? gate_activation.gradient(y, here(gate)) : y;
   }
 };
 

@@ -41,6 +41,7 @@ struct Formula {
       for (int i = 0; i < kLanes; ++i) as[i] = formula(as[i], bs[i]);
       return as;
     };
+    const bool flat = activation.slope == 0;  // where a mask of minus infinity times the slope would give NaN
     // clang-format off
     switch (function) {
       case Function::kCopy:     return as;
@@ -49,7 +50,7 @@ struct Formula {
       case Function::kSqrt:     return each([](float a, float) { return sqrtf(a); });
       case Function::kTanh:     return each([](float a, float) { return tanhf(a); });
       case Function::kSigmoid:  return each([](float a, float) { return 1 / (1 + expf(-a)); });
-      case Function::kActivate: return each([&](float a, float) { return activation(a); });
+      case Function::kActivate: return each([&](float a, float) { return activation(flat && a < 0 ? 0 : a); });
       case Function::kAdd:      return each([](float a, float b) { return a + b; });
       case Function::kSubtract: return each([](float a, float b) { return a - b; });
       case Function::kMultiply: return each([](float a, float b) { return a * b; });
@@ -57,7 +58,7 @@ struct Formula {
       case Function::kMaximum:  return each([](float a, float b) { return maximum(a, b); });
       case Function::kGreater:  return each([](float a, float b) { return a > b ? 1.0F : 0.0F; });
       case Function::kEqual:    return each([](float a, float b) { return a == b ? 1.0F : 0.0F; });
-      case Function::kActivationGradient: return each([&](float a, float b) { return a * activation.derivative(b); });
+      case Function::kActivationGradient: return each([&](float a, float b) { return activation.gradient(a, b); });
     }
     // clang-format on
     return as;

@@ -25,6 +25,10 @@ Tensor chain_rule(const kernels::Formula& formula, const Backward& backward, boo
   const auto gate = [&](const Tensor& output) {
     return binary({Function::kActivationGradient, formula.activation}, dy, output);
   };
+  const auto if_larger = [&](const Tensor& own, const Tensor& other) {  // as a gate, to stop an infinite dy too
+    const Tensor share = greater(own, other) + 0.5F * equal(own, other);
+    return binary({Function::kActivationGradient, kernels::kRelu}, dy, share) * share;
+  };
   // clang-format off
   switch (formula.function) {
     case Function::kCopy:
@@ -38,7 +42,7 @@ Tensor chain_rule(const kernels::Formula& formula, const Backward& backward, boo
     case Function::kSubtract: return of_first ? dy : -dy;
     case Function::kMultiply: return dy * (of_first ? b : a);
     case Function::kDivide:   return of_first ? dy / b : -dy * y / b;
-    case Function::kMaximum:  return dy * ((of_first ? greater(a, b) : greater(b, a)) + 0.5F * equal(a, b));
+    case Function::kMaximum:  return of_first ? if_larger(a, b) : if_larger(b, a);
     case Function::kGreater:
     case Function::kEqual:    return {};
     case Function::kActivationGradient: return of_first ? gate(b) : Tensor();

@@ -72,7 +72,7 @@ struct Normalizer {
         activation(norm.activation) {}
 
   SIGNET_HD Vector scaled(const Vector& centred) const { return centred * factor + shift; }
-  SIGNET_HD Vector activated(const Vector& x) const { return Access::each(x, activation); }
+  SIGNET_HD Vector activated(const Vector& x) const { return Access::each(activation, x); }
 
   // The gradient before the activation, whose input tells its derivative as well as y would, and need not be read.
   SIGNET_HD Vector gate(const Vector& dy, const Vector& centred) const {
@@ -159,7 +159,7 @@ struct InputGradient {
   SIGNET_HD void operator()(Rows some, int column) const {
     const Normalizer<Access> normalizer(call.norm, column);
     const Vector a = normalizer.factor;
-    const Vector per_row = Access::each(a, [&](auto factor) { return -share * factor; });
+    const Vector per_row = Access::each([&](float factor) { return -share * factor; }, a);
     const Vector b =
         per_row * Access::per_channel(call.dscale, call.dy.channels, column) * normalizer.inverse_deviation;
     const Vector c = per_row * Access::per_channel(call.dshift, call.dy.channels, column);

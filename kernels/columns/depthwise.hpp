@@ -124,7 +124,7 @@ struct SlideStrips : Slide {
     for (int output = 0; output < Access::kStrip; ++output) {
       if (first.at.w + output >= strips.output.w) continue;
       const Index pixel = start + output * geometry.pixel_step.w;
-      Vector y = Access::each(sums[output], epilogue.activation);
+      Vector y = Access::each(epilogue.activation, sums[output]);
       if (epilogue.gate) y = gated<Access>(y, epilogue.gate_activation, Access::load(epilogue.gate, pixel, column));
       Access::store(result, pixel, column, y);
     }

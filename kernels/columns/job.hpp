@@ -101,16 +101,18 @@ struct Loose {
     store_lanes(view, row * view.channels + column * kWidth, lanes_for(view.channels - column * kWidth), vector);
   }
 
-  template <class Formula>
-  SIGNET_HD static Vector each(const Vector& x, Formula formula) {
-    return Floats::of([&](int i) { return formula(x[i]); });
+  template <class Formula, class... Vectors>
+  SIGNET_HD static Vector each(Formula formula, const Vectors&... vectors) {
+    Floats result;
+    for (int i = 0; i < kLanes; ++i) result[i] = formula(vectors[i]...);
+    return result;
   }
 };
 
 // The gradient of an activation's input, from that of its output `y`.
 template <class Access, class Vector>
 SIGNET_HD Vector gated(const Vector& dy, Activation activation, const Vector& y) {
-  return dy * Access::each(y, [&](auto value) { return activation.derivative(value); });
+  return Access::each([&](float gradient, float output) { return activation.gradient(gradient, output); }, dy, y);
 }
 
 }  // namespace signet::kernels::columns

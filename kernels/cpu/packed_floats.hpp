@@ -56,9 +56,9 @@ struct PackedFloats {
     std::memcpy(reach(view, row, column), &vector, sizeof vector);
   }
 
-  template <class Formula>
-  static Vector each(const Vector& x, Formula formula) {
-    return lane_by_lane(formula, x);
+  template <class Formula, class... Vectors>
+  static Vector each(Formula formula, const Vectors&... vectors) {
+    return lane_by_lane(formula, vectors...);
   }
 };
 

@@ -230,6 +230,21 @@ TEST_P(Gradients, AgreeWithFiniteDifferences) {
   }
 }
 
+// A distance is guarded so. The root's own gradient at 0 is infinite.
+TEST_P(Gradients, StopAtAFlatPieceEvenIfInfinite) {
+  const auto gradient_of_root = [&](const Tensor& guarded, const Tensor& x) {
+    return compute(grad(sum(sqrt(guarded)), {x}), {exact()}).front();
+  };
+  const Tensor x({3}, {-1, -INFINITY, 4});
+  EXPECT_THAT(compute({relu(x)}, {exact()}).front(), ElementsAre(0, 0, 4));
+  EXPECT_THAT(gradient_of_root(relu(x), x), ElementsAre(0, 0, 0.25));
+  EXPECT_THAT(gradient_of_root(maximum(x, 0), x), ElementsAre(0, 0, 0.25));
+
+  // Here the gate is the epilogue of a data gradient.
+  const Tensor rows({2, 1}, {-1, 1});
+  EXPECT_THAT(gradient_of_root(linear(relu(rows), Tensor({1, 1}, {4})), rows), ElementsAre(0, 1));
+}
+
 TEST(Grad, IsZeroWhereNothingFlows) {
   const Tensor x({2}, {1, 2});
   const Tensor unused({2}, {3, 4});

@@ -58,9 +58,9 @@ class VectorActivation {
     return hn::IfThenElse(hn::Gt(y, ceiling_), ceiling_, y);
   }
 
-  Vector derivative(Vector y) const {
-    const Vector above_zero = hn::IfThenElseZero(hn::Lt(y, ceiling_), hn::Set(kFloats, 1));
-    return hn::IfThenElse(hn::Gt(y, hn::Zero(kFloats)), above_zero, slope_);
+  Vector gradient(Vector dy, Vector y) const {
+    const Vector below_zero = hn::IfThenZeroElse(hn::Eq(slope_, hn::Zero(kFloats)), hn::Mul(dy, slope_));
+    return hn::IfThenElse(hn::Gt(y, hn::Zero(kFloats)), hn::IfThenElseZero(hn::Lt(y, ceiling_), dy), below_zero);
   }
 
  private:

@@ -116,7 +116,7 @@ void store_pixels(const Panel& panel, const Destination& destination) {
       }
       if (gate) {
         const Vector below = load_first(kFloats, gate.as<float>() + gate.offset(pixels[i], channel + j), count);
-        y = hn::Mul(y, gate_activation.derivative(below));
+        y = gate_activation.gradient(y, below);
       }
       store_first(y, kFloats, to.as<float>() + to.offset(pixels[i], channel + j), count);
     }

@@ -88,7 +88,7 @@ __device__ __forceinline__ void store_by_threads(const Destination& result, Work
     }
     if (epilogue.gate) {
       piece = combine(piece, fetched[pass],
-                      [&](float y, float below) { return y * epilogue.gate_activation.derivative(below); });
+                      [&](float y, float below) { return epilogue.gate_activation.gradient(y, below); });
     }
     if (first_read && result.norm.x) store_shared(place, piece);
     store_piece(result, rows[pass], column, piece);

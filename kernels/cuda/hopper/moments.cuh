@@ -36,7 +36,7 @@ class Moments {
     }
     add_terms<Rows>(worker, rows, chunk, pixels, [&](float dy, int turn, int which) {
       const float centred = half(xs[turn], which) - mean[which];
-      return Terms{dy * norm.activation.derivative(centred * factor[which] + shift[which]), centred};
+      return Terms{norm.activation.gradient(dy, centred * factor[which] + shift[which]), centred};
     });
   }
 

@@ -80,7 +80,7 @@ struct Channels {
     if (!epilogue.gate) return;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      sums.at[i] *= epilogue.gate_activation.derivative(element(epilogue.gate, row, i, fetched));
+      sums.at[i] = epilogue.gate_activation.gradient(sums.at[i], element(epilogue.gate, row, i, fetched));
     }
   }
 
