@@ -47,8 +47,8 @@ std::optional<Rejection> read_rejection(const std::filesystem::path& model_file,
                           width,
                           static_cast<int>(parts->shape[1]),
                           static_cast<int>(layouts->shape[1]),
-                          read("centre", {width}),
-                          read("whitening", {width, width}),
+                          {read("part_centre", {width}), read("part_whitening", {width, width})},
+                          {read("layout_centre", {width}), read("layout_whitening", {width, width})},
                           read("parts", {parts->shape[0], parts->shape[1], width}),
                           read("mean_layout", {patches * width}),
                           read("layouts", {classes, layouts->shape[1], patches * width}),
@@ -74,8 +74,10 @@ void write_rejection(const std::filesystem::path& model_file, const Rejection& r
   add("distance_limit", {1}, {&gaussians.limit, 1});
   add("empties", {std::ssize(gaussians.emptiness_limits), gaussians.width}, gaussians.empties);
   add("emptiness_limits", {std::ssize(gaussians.emptiness_limits)}, gaussians.emptiness_limits);
-  add("centre", {gestures.width}, gestures.centre);
-  add("whitening", {gestures.width, gestures.width}, gestures.whitening);
+  add("part_centre", {gestures.width}, gestures.for_parts.centre);
+  add("part_whitening", {gestures.width, gestures.width}, gestures.for_parts.matrix);
+  add("layout_centre", {gestures.width}, gestures.for_layouts.centre);
+  add("layout_whitening", {gestures.width, gestures.width}, gestures.for_layouts.matrix);
   add("parts", {gestures.count(), gestures.parts_each, gestures.width}, gestures.parts);
   add("mean_layout", {std::ssize(gestures.mean_layout)}, gestures.mean_layout);
   add("layouts", {gestures.classes, gestures.layouts_each, std::ssize(gestures.mean_layout)}, gestures.layouts);

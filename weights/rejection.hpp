@@ -22,16 +22,21 @@ struct Gaussians {
   std::vector<float> emptiness_limits;
 };
 
+// A patch x has the direction of `matrix` (x - `centre`).
+struct Whitening {
+  std::vector<float> centre;  // [width]
+  std::vector<float> matrix;  // [width, width]
+};
+
 // The typical parts of some gestures, which are the model's classes and then others that give no command, and the
 // typical layouts of the classes. A photo is so many `patches` of `width` numbers.
 struct Gestures {
   int classes = 0, patches = 0, width = 0;
   int parts_each = 0, layouts_each = 0;
-  std::vector<float> centre;       // [width]
-  std::vector<float> whitening;    // [width, width]
+  Whitening for_parts, for_layouts;
   std::vector<float> parts;        // [count, parts_each, width]
   std::vector<float> mean_layout;  // [patches x width]
-  std::vector<float> layouts;      // [classes, layouts_each, patches x width]
+  std::vector<float> layouts;      // [classes, layouts_each, patches x width]: orthonormal, or zero
   std::vector<float> limits;       // [count]: of a class's score, or of another gesture's claim
   float usual_lead = 0;            // of the top logit over the next
 

@@ -44,8 +44,9 @@ struct Examples {
 
   void add(std::size_t gesture, const Look& plain, const Look& augmented) {
     for (const Look* look : {&plain, &augmented}) {
-      patches[gesture].insert(patches[gesture].end(), look->patches.begin(), look->patches.end());
-      traits[gesture].insert(traits[gesture].end(), look->traits.begin(), look->traits.end());
+      patches[gesture].middle.append_range(look->patches.middle);
+      patches[gesture].late.append_range(look->patches.late);
+      traits[gesture].append_range(look->traits);
     }
   }
 

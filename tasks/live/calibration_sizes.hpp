@@ -1,4 +1,4 @@
-// How many photos a Calibration draws, which the check of a run's memory must know too.
+// How many photos a Calibration draws and how much it fits, which the check of a run's memory must know too.
 #pragma once
 
 #include <algorithm>
@@ -17,6 +17,12 @@ inline std::size_t share_of(std::size_t photos, std::size_t classes) {
   constexpr std::size_t kBatch = Rehearsal::kBatch;
   return std::clamp(photos / classes / kBatch * kBatch, kBatch, kMostEach);
 }
+
+inline constexpr int kWhitenedRows = 8192;  // patches
+
+// Many gestures get fewer of both, to bound the file and a frame's time.
+inline int parts_for_each(std::size_t gestures) { return 16 * std::clamp<int>(512 / gestures, 1, 8); }
+inline int layouts_for_each(std::size_t classes) { return std::clamp<int>(512 / classes, 1, 16); }
 
 // The empty room is guessed from so many.
 inline std::size_t photos_for_empty_room(const InputRecipe& input) {

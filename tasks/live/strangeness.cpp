@@ -11,15 +11,15 @@ namespace {
 
 constexpr int kGrid = 7;            // about as many patches each way
 constexpr int kMostChannels = 256;  // the whitening grows with their square
-constexpr int kFirstDepth = 2;      // among the outputs of a Looker
+constexpr int kFirstDepth = 3;      // among the outputs of a Looker
 // Beside the distance of the parts.
-constexpr double kWeightOfLayout = 0.5, kWeightOfLead = 0.07;
+constexpr double kWeightOfLayout = 2, kWeightOfLead = 0.2;
 
-// The layer two thirds through those with the second smallest maps, or the smallest if there are no others. Earlier
-// patches tell people apart rather than fingers, and later ones have merged the fingers into a class.
-Tensor middle_layer(const std::vector<Tensor>& layers) {
+// The layers with the second smallest maps, or the smallest if there are no others, last first. Earlier patches tell
+// people apart rather than fingers, and later ones have merged the fingers into a class.
+std::vector<Tensor> middle_stage(const std::vector<Tensor>& layers) {
   const auto area = [](const Tensor& maps) { return maps.size(1) * maps.size(2); };
-  std::vector<Tensor> stage;  // last first
+  std::vector<Tensor> stage;
   int stages = 0;
   for (const Tensor& layer : std::views::reverse(layers)) {
     if (layer.rank() != 4) continue;
@@ -29,18 +29,16 @@ Tensor middle_layer(const std::vector<Tensor>& layers) {
     }
     stage.push_back(layer);
   }
-  return stage.empty() ? Tensor() : stage[stage.size() / 3];
+  return stage;
 }
 
-// [photos, patches, channels]. A network with no maps has its features as one patch.
-Tensor patches_of(const std::vector<Tensor>& layers, const Tensor& features) {
-  Tensor x = features;
-  if (const Tensor maps = middle_layer(layers)) {
-    const auto window = [&](int axis) { return std::max((maps.size(axis) + kGrid / 2) / kGrid, 1); };
-    x = average_pool(relu(maps), {window(1), window(2)});
+// [photos, patches, channels]. Features that are no maps are one patch.
+Tensor patches_of(Tensor x, int channels) {
+  if (x.rank() == 4) {
+    const auto window = [&](int axis) { return std::max((x.size(axis) + kGrid / 2) / kGrid, 1); };
+    x = average_pool(relu(x), {window(1), window(2)});
   }
-  x = reshape(x, {x.size(0), -1, x.size(-1)});
-  return slice(x, 2, 0, std::min(x.size(2), kMostChannels));
+  return slice(reshape(x, {x.size(0), -1, x.size(-1)}), 2, 0, channels);
 }
 
 // The last layer whose maps are larger than the last maps of all, if there is one.
@@ -81,14 +79,18 @@ Looker::Looker(Model& model, const std::vector<Tensor>& inputs, const Tensor& pr
                const std::vector<Update>& updates)
     : program_(compile_look(model, inputs, prepared, updates)) {}
 
-// The outputs are the log probabilities, the patches, and the features of each depth.
+// The outputs are the log probabilities, the middle and the late patches, and the features of each depth.
 Program Looker::compile_look(Model& model, const std::vector<Tensor>& inputs, const Tensor& prepared,
                              const std::vector<Update>& updates) {
   Layers layers(model.parameters(), Mode::kInference);
   const Tensor features = model.features(layers, prepared);
-  const Tensor patches = patches_of(layers.outputs(), features);
-  shape_ = patches.shape();
-  std::vector outputs{log_softmax(model.head(layers, features)), patches, features};
+  std::vector<Tensor> stage = middle_stage(layers.outputs());
+  if (stage.empty()) stage = {features};
+  const Tensor middle = stage[stage.size() / 3], late = stage.front();
+  const int channels = std::min({middle.size(-1), late.size(-1), kMostChannels});
+  std::vector outputs{log_softmax(model.head(layers, features)), patches_of(middle, channels),
+                      patches_of(late, channels), features};
+  shape_ = outputs[1].shape();
   if (const Tensor maps = before_last_shrinking(layers.outputs())) outputs.push_back(mean(relu(maps), {1, 2}));
   for (const Tensor& depth : std::span(outputs).subspan(kFirstDepth)) {
     trait_groups_.push_back(std::min(depth.size(1), kMostChannels));
@@ -107,7 +109,8 @@ std::vector<Look> Looker::look(std::initializer_list<HostData> inputs) {
       if (output >= kFirstDepth) {
         append_traits(row, trait_groups_[output - kFirstDepth], looks[n].traits);
       } else {
-        (output == 0 ? looks[n].log_probabilities : looks[n].patches).assign_range(row);
+        const std::array places{&looks[n].log_probabilities, &looks[n].patches.middle, &looks[n].patches.late};
+        places[output]->assign_range(row);
       }
     }
   }

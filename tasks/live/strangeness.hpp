@@ -23,7 +23,7 @@ struct Look {
   double lead() const;
 };
 
-// Runs a classifier, and reads the patches of a middle layer on the way. Traits come from two depths: what the head
+// Runs a classifier, and reads the patches of two middle layers on the way. Traits come from two depths: what the head
 // reads, and the mean of each channel before the maps shrink for the last time.
 class Looker {
  public:

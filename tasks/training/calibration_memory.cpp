@@ -8,8 +8,6 @@
 namespace signet::tasks {
 namespace {
 
-// The most that tasks/live/parts.cpp fits, unless the classes are very many.
-constexpr std::size_t kLayouts = 512, kLayoutsEach = 8, kPartsForEachLayout = 16, kWhitenedRows = 8192;
 // Of what is fitted, on its way from the host's lists to the device and into the file.
 constexpr std::size_t kCopies = 4;
 
@@ -32,10 +30,10 @@ std::size_t plan_calibration(const Model& trained, TrainingData& data, const Lef
   const std::size_t fitted = classes * live::share_of(live::kFitted, classes);
   const std::size_t validated = std::min(data.val.size(), live::kValidated), others = photos_of(left_out);
   const std::size_t looks = 2 * (std::min(data.train.size(), fitted) + validated + others);
-  const std::size_t layouts = std::min(gestures * kLayoutsEach, std::max(gestures, kLayouts));
-  const std::size_t floats =
-      looks * (patch_floats + kCopies * traits) + validated * (patch_floats + kCopies * gestures) +
-      kCopies * (layouts * (patch_floats + kPartsForEachLayout * width) + kWhitenedRows * width + traits * traits);
+  const std::size_t rows = gestures * live::parts_for_each(gestures) + live::kWhitenedRows;
+  const std::size_t fits = classes * live::layouts_for_each(classes) * patch_floats + rows * width + traits * traits;
+  const std::size_t floats = looks * (2 * patch_floats + kCopies * traits) +
+                             validated * (2 * patch_floats + kCopies * gestures) + kCopies * fits;
 
   // The model's file is read whole, and so are the photos that were left out and those for the empty room.
   std::size_t file_bytes = 0;

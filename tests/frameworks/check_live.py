@@ -207,17 +207,19 @@ def check_left_out_gesture(rig: Rig) -> bool:
 
 
 def check_unknown_gestures(rig: Rig) -> bool:
-    """With a model of A to G whose data has nothing else. H is G but for one finger, and T is A but for the thumb.
+    """With models of seven letters whose data has nothing else. H is G but for one finger, and T is A but for the thumb.
 
     No unknown gesture should pass, and some still do. This and the check above keep their number from growing.
     """
-    known, distinct, twins = "abcdefg", "ijklm", "ht"
-    given = rig.commands_for(rig.train(known, "a-g"), known + distinct + twins, 10)
-    right, holds = sum(given[name].count(name) for name in known), tally(given, known)[1]
-    passed, unknown = tally(given, distinct)
-    text = f"{right} of {holds} letters right; {passed} of {unknown} holds of I to M gave a command, "
-    text += "and {} of {} of H and T".format(*tally(given, twins))
-    return report("unknown gestures", right / holds >= 0.9 and passed <= unknown / 3, text)
+    results = []
+    for known, distinct, twins, most in [("abcdefg", "ijklm", "ht", 1 / 4), ("bdehikl", "acfjmt", "g", 1 / 2)]:
+        given = rig.commands_for(rig.train(known, ",".join(known)), known + distinct + twins, 10)
+        right, holds = sum(given[name].count(name) for name in known), tally(given, known)[1]
+        passed, unknown = tally(given, distinct)
+        text = f"{right} of {holds} letters right; {passed} of {unknown} holds of {distinct} gave a command, "
+        text += "and {} of {} of {}".format(*tally(given, twins), twins)
+        results.append(report(f"gestures unknown to {known}", right / holds >= 0.9 and passed <= most * unknown, text))
+    return all(results)
 
 
 def check_scenes(rig: Rig) -> bool:

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <future>
+#include <ranges>
 
 #include "io/file.hpp"
 #include "io/folder_lock.hpp"
@@ -318,13 +319,23 @@ TEST(LiveRejection, BackdropsAreTheRoomsWithoutTheHands) {
   EXPECT_TRUE(backdrops[1].rgb == rooms[1].rgb);
 }
 
+// Each photo is two patches, and each patch excites one of four channels.
+Patches photos(std::initializer_list<int> channels) {
+  std::vector<float> patches(4 * channels.size());
+  for (const auto [patch, channel] : std::views::enumerate(channels)) patches[4 * patch + channel] = 1;
+  return {patches, patches};
+}
+
+TEST(LiveRejection, ALayoutMayBlendTheTypicalOnes) {
+  const Device device = Device::open("cpu");
+  const std::array classes{photos({0, 1, 2, 1, 0, 3}), photos({1, 0, 3, 2})};
+  PartMatcher matcher(find_parts(classes, 2, 2, 4, device), device);
+  EXPECT_NEAR(matcher.distances(photos({2, 3})).layouts[0], 0, 1e-3);  // the second and the third, less the first
+  EXPECT_GT(matcher.distances(photos({3, 0})).layouts[0], 0.2);
+}
+
 TEST(LiveRejection, PartsNoticeOneForeignPatchAndLayoutsAnotherOrder) {
-  // A photo is two patches, each of which excites one of four channels.
-  const auto photo = [](int first, int second) {
-    Patches patches(8);
-    patches[first] = patches[4 + second] = 1;
-    return patches;
-  };
+  const auto photo = [](int first, int second) { return photos({first, second}); };
   const Device device = Device::open("cpu");
   weights::Gestures gestures = find_parts(std::array{photo(0, 1), photo(2, 3), photo(0, 2)}, 2, 2, 4, device);
   PartMatcher matcher(gestures, device);
