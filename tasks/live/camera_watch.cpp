@@ -27,15 +27,27 @@ Quality quality_of(const io::Photo& frame, const io::Photo* before) {
   return before != nullptr && frame.rgb == before->rgb ? Quality::kRepeated : Quality::kGood;
 }
 
-// The ground shows at the top and the sides, since the arm comes from below.
+// Black bars may frame a lit room, so this looks at the box around all that is lit. A room fills it to its top and
+// sides, and a hand only touches them.
 double visibility_in_the_dark(const io::Photo& sign) {
-  const std::size_t width = sign.width, height = sign.height;
-  std::size_t lit = 0;
-  for (std::size_t x = 0; x < width; ++x) lit += is_lit(&sign.rgb[3 * x]) ? 1 : 0;
-  for (std::size_t y = 0; y < height; ++y) {
-    for (const std::size_t x : {0UZ, width - 1}) lit += is_lit(&sign.rgb[3 * (y * width + x)]) ? 1 : 0;
+  constexpr int kPoints = 32;  // each way
+  const auto lit = [&](int x, int y) {
+    const std::size_t row = (2 * y + 1) * sign.height / (2 * kPoints),
+                      column = (2 * x + 1) * sign.width / (2 * kPoints);
+    return is_lit(&sign.rgb[3 * (row * sign.width + column)]) ? 1 : 0;
+  };
+  int left = kPoints, right = -1, top = kPoints, bottom = -1;
+  for (int y = 0; y < kPoints; ++y) {
+    for (int x = 0; x < kPoints; ++x) {
+      if (lit(x, y) == 0) continue;
+      left = std::min(left, x), right = std::max(right, x);
+      top = std::min(top, y), bottom = y;
+    }
   }
-  return 2 * lit < width + 2 * height ? 1.0 / 3 : 0;
+  int edge = 0, lit_edge = 0;
+  for (int x = left; x <= right; ++x, ++edge) lit_edge += lit(x, top);
+  for (int y = top; y <= bottom; ++y, edge += 2) lit_edge += lit(left, y) + lit(right, y);
+  return 2 * lit_edge < edge ? 1.0 / 3 : 0;
 }
 
 void CameraWatch::observe(Time time, Quality quality) {

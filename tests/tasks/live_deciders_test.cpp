@@ -108,19 +108,28 @@ TEST(LiveHolds, DroppedFramesDoNotReleaseButASlowCameraDoes) {
 }
 
 TEST(LiveHolds, DarknessReleasesOnlyOnABlackGroundAndOnlyIfItLasts) {
-  const auto holds_around = [](std::uint8_t ground, Time darkness, Time first = 1s, Time second = 1s) {
-    io::Photo sign{10, 10, std::vector<std::uint8_t>(300, ground)};
-    for (int y = 1; y < 10; ++y) std::fill_n(&sign.rgb[3 * (10 * y + 1)], 3 * 8, 150);
+  const auto picture = [](std::uint8_t ground, int bars = 0) {
+    io::Photo sign{40, 40, std::vector<std::uint8_t>(3 * 40 * 40)};
+    for (int y = 0; y < 40; ++y) {
+      std::fill_n(&sign.rgb[3 * (40 * y + bars)], 3 * (40 - 2 * bars), ground);
+      const int half_width = std::max(y - 8, 0) / 4;  // of a hand that narrows to a fingertip
+      std::fill_n(&sign.rgb[3 * (40 * y + 20 - half_width)], 3 * 2 * half_width, 150);
+    }
+    return sign;
+  };
+  const auto holds_around = [](const io::Photo& sign, Time darkness, Time first = 1s, Time second = 1s) {
     Replay replay{.step = 100ms};
     replay.show({0, true, 0.9}, first);
     replay.show({.visibility = visibility_in_the_dark(sign)}, darkness);
     replay.show({0, true, 0.9}, second);
     return replay.holds.size();
   };
-  EXPECT_EQ(holds_around(100, 1900ms), 1);
-  EXPECT_EQ(holds_around(10, 700ms), 1);
-  EXPECT_EQ(holds_around(10, 800ms), 2);
-  EXPECT_EQ(holds_around(100, 300ms, 400ms, 400ms), 0);  // nor does it join two brief showings
+  EXPECT_EQ(holds_around(picture(100), 1900ms), 1);
+  EXPECT_EQ(holds_around(picture(100, 1), 1900ms), 1);
+  EXPECT_EQ(holds_around(picture(100, 12), 1900ms), 1);  // an upright video between black bars
+  EXPECT_EQ(holds_around(picture(10), 700ms), 1);
+  EXPECT_EQ(holds_around(picture(10), 800ms), 2);
+  EXPECT_EQ(holds_around(picture(100), 300ms, 400ms, 400ms), 0);  // nor does it join two brief showings
 }
 
 std::string kinds_of(const std::vector<Event>& events) {
