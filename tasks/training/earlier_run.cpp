@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "io/content_hash.hpp"
 #include "io/file.hpp"
@@ -14,33 +15,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Parts = std::map<std::string, io::Part>;
-
-// Each stretch of `file`, a hash or a real path, that has a part. Its key is as io::to_string writes it.
-std::vector<std::pair<io::Span, io::Part>> stretches_of(const std::string& file, const Parts& parts) {
-  std::vector<std::pair<io::Span, io::Part>> stretches;
-  if (parts.contains(file)) stretches.emplace_back(io::Span{}, parts.at(file));
-  for (const auto& [key, part] :
-       std::ranges::subrange(parts.lower_bound(file + " ("), parts.lower_bound(file + " )"))) {
-    std::vector<double> times;
-    for (const std::string_view word : io::split(std::string_view(key).substr(file.size()), " (")) {
-      if (const std::optional<double> time = io::to_number(word)) times.push_back(*time);
-    }
-    times.resize(2, io::Span{}.end);
-    if (const io::Span span{times[0], times[1]}; to_string(file, span) == key) stretches.emplace_back(span, part);
+// The inverse of io::to_string: a file's hash or real path, and a stretch of it.
+std::pair<std::string, io::Span> file_and_span(const std::string& key) {
+  const std::string file = key.substr(0, key.rfind(" ("));
+  std::vector<double> times;
+  for (const std::string_view word : io::split(std::string_view(key).substr(file.size()), " (")) {
+    if (const std::optional<double> time = io::to_number(word)) times.push_back(*time);
   }
-  return stretches;
-}
-
-// Training, if any of it was trained on.
-io::Part part_within(const std::string& file, io::Span span, const Parts& parts) {
-  io::Part found = io::Part::kUnassigned;
-  for (const auto& [known, part] : stretches_of(file, parts)) {
-    if (known.end <= span.start || span.end <= known.start) continue;
-    if (part == io::Part::kTrain) return part;
-    found = std::max(found, part);
-  }
-  return found;
+  times.resize(2, io::Span{}.end);
+  const io::Span span{times[0], times[1]};
+  if (to_string(file, span) == key) return {file, span};
+  return {key, {}};
 }
 
 }  // namespace
@@ -65,37 +50,51 @@ void EarlierRun::add_folder(const fs::path& folder) {
 }
 
 void EarlierRun::add_sample(const std::string& key, const std::string& part) {
-  io::Part& known = parts_[key];
-  if (known != io::Part::kTrain) known = io::part_named(part);
+  const auto [file, span] = file_and_span(key);
+  stretches_[file].push_back({span, io::part_named(part)});
+}
+
+// Training, if any of it was trained on.
+io::Part EarlierRun::part_within(const std::string& file, io::Span span) const {
+  io::Part found = io::Part::kUnassigned;
+  const auto stretches = stretches_.find(file);
+  if (stretches == stretches_.end()) return found;
+  for (const auto& [known, part] : stretches->second) {
+    if (known.end <= span.start || span.end <= known.start) continue;
+    if (part == io::Part::kTrain) return part;
+    found = std::max(found, part);
+  }
+  return found;
 }
 
 io::Part EarlierRun::part_of(const io::Sample& sample) const {
-  if (parts_.empty()) return io::Part::kUnassigned;
+  if (stretches_.empty()) return io::Part::kUnassigned;
   std::string& content = contents_[sample.path];
   if (content.empty()) content = io::hash_content(sample.path).text();
-  const io::Part part = part_within(content, sample.span, parts_);
-  return part != io::Part::kUnassigned ? part : part_within(io::real_path(sample.path), sample.span, parts_);
+  const io::Part part = part_within(content, sample.span);
+  return part != io::Part::kUnassigned ? part : part_within(io::real_path(sample.path), sample.span);
 }
 
 void EarlierRun::write(const fs::path& path, std::span<const io::Sample> samples,
                        std::span<const Fingerprint> fingerprints) const {
-  Parts parts = parts_;
+  auto files = stretches_;
   for (const auto& [sample, fingerprint] : std::views::zip(samples, fingerprints)) {
-    const std::string content = fingerprint.bytes.substr(0, fingerprint.bytes.find(' '));
-    for (const auto& [span, part] : stretches_of(io::real_path(sample.path), parts_)) {
-      parts.try_emplace(to_string(content, span), part);
+    const auto by_path = stretches_.find(io::real_path(sample.path));
+    if (by_path != stretches_.end()) files.try_emplace(file_and_span(fingerprint.bytes).first, by_path->second);
+  }
+  std::set<std::string> rows;  // a chain of runs would else repeat them
+  for (const auto& [file, stretches] : files) {
+    for (const auto& [span, part] : stretches) {
+      rows.insert(io::csv_row({to_string(file, span), std::string(io::name_of(part))}));
     }
   }
   std::string text = io::csv_row({"sample", "split"});
-  for (const auto& [key, part] : parts) text += io::csv_row({key, std::string(io::name_of(part))});
+  for (const std::string& row : rows) text += row;
   io::write_file(path, text);
 }
 
-// The fingerprints of an older Signet lack the column.
 void EarlierRun::read(const fs::path& path) {
-  for (const io::CsvRow& row : io::read_csv(path, {"split"}, {"sample"})) {
-    if (!row.cells[1].empty()) add_sample(row.cells[1], row.cells[0]);
-  }
+  for (const io::CsvRow& row : io::read_csv(path, {"sample", "split"})) add_sample(row.cells[0], row.cells[1]);
 }
 
 }  // namespace signet::tasks

@@ -4,6 +4,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "io/data_set.hpp"
 
@@ -32,11 +33,17 @@ class EarlierRun {
   void read(const std::filesystem::path& path);
 
  private:
+  struct Stretch {
+    io::Span span;
+    io::Part part;
+  };
+
   void add_folder(const std::filesystem::path& folder);
   void add_sample(const std::string& key, const std::string& part);
+  io::Part part_within(const std::string& file, io::Span span) const;
 
-  std::map<std::string, io::Part> parts_;                // by Fingerprint::bytes, and by real path
-  mutable std::map<std::string, std::string> contents_;  // the hash of each file that was asked about
+  std::map<std::string, std::vector<Stretch>> stretches_;  // by a file's hash, and by its real path
+  mutable std::map<std::string, std::string> contents_;    // the hash of each file that was asked about
 };
 
 }  // namespace signet::tasks
