@@ -42,9 +42,6 @@ fs::path find_in(const Listing& listing, const std::string& name) {
   return *(exact == spellings.end() ? spellings.begin() : exact);
 }
 
-// With the name of its last folder, even if it is "." or ends in a slash.
-fs::path in_full(const fs::path& folder) { return (fs::absolute(folder) / "").lexically_normal().parent_path(); }
-
 // ---- WIDER FACE
 
 constexpr const char* kWiderClass = "face";

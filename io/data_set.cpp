@@ -29,9 +29,6 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
-// With its own name, even if it is "." or ends in a slash.
-fs::path in_full(const fs::path& path) { return (fs::current_path() / path / "").lexically_normal().parent_path(); }
-
 Part part_of_argument(const fs::path& path) {
   const fs::path named = in_full(path);
   return part_in_name((is_folder(path) ? named.filename() : named.stem()).native());

@@ -76,6 +76,8 @@ std::string read_file(const fs::path& path, std::size_t limit) {
   return bytes;
 }
 
+fs::path in_full(const fs::path& path) { return (fs::current_path() / path / "").lexically_normal().parent_path(); }
+
 fs::path real_path(const fs::path& path) {
   std::error_code error;
   fs::path real = fs::weakly_canonical(fs::current_path() / path, error);

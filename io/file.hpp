@@ -63,6 +63,8 @@ class InputFile {
   std::size_t size_ = 0;
 };
 
+// Absolute, and ending in its own name even if it is "." or ends in a slash. Links stay.
+std::filesystem::path in_full(const std::filesystem::path& path);
 // Absolute, without links, dots or a last slash. The path need not exist.
 std::filesystem::path real_path(const std::filesystem::path& path);
 // Whether `inner` is `outer` or lies under it, however each is spelled.

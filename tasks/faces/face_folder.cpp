@@ -27,15 +27,13 @@ struct Input {
   fs::path name;  // of its outputs: relative, and with no extension
 };
 
-fs::path plain(const fs::path& path) { return (fs::absolute(path) / "").lexically_normal().parent_path(); }
-
 // Outputs keep the folders that lie between their input and the one that holds all the arguments.
 fs::path common_folder(std::span<const fs::path> arguments) {
   std::optional<fs::path> common;
   for (const fs::path& argument : arguments) {
     std::error_code said_on_opening;
     const fs::path folder =
-        fs::is_directory(argument, said_on_opening) ? plain(argument) : plain(argument).parent_path();
+        fs::is_directory(argument, said_on_opening) ? io::in_full(argument) : io::in_full(argument).parent_path();
     if (!common) common = folder;
     while (*folder.lexically_relative(*common).begin() == "..") common = common->parent_path();
   }
@@ -46,7 +44,7 @@ fs::path common_folder(std::span<const fs::path> arguments) {
 void give_names(std::vector<Input>& inputs, const fs::path& base) {
   std::set<std::string> taken;
   for (Input& input : inputs) {
-    input.name = plain(input.path).lexically_relative(base).replace_extension();
+    input.name = io::in_full(input.path).lexically_relative(base).replace_extension();
     for (fs::path folder = input.name.parent_path(); !folder.empty(); folder = folder.parent_path()) {
       taken.insert(io::name_key(folder.native()));
     }
@@ -63,7 +61,7 @@ std::vector<Input> list_inputs(std::span<const fs::path> arguments, Observer& ob
   std::vector<Input> inputs;
   std::set<std::string> listed;
   for (fs::path& file : list_photos_and_videos(arguments, observer)) {
-    if (listed.insert(plain(file)).second) inputs.push_back({std::move(file)});
+    if (listed.insert(io::in_full(file)).second) inputs.push_back({std::move(file)});
   }
   give_names(inputs, common_folder(arguments));
   return inputs;

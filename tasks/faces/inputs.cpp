@@ -71,7 +71,7 @@ std::vector<fs::path> list_photos_and_videos(std::span<const fs::path> inputs, O
 std::vector<fs::path> list_photos_and_clips(std::span<const fs::path> inputs, std::span<const std::string> classes,
                                             Observer& observer) {
   const auto is_clip = [&](const fs::path& folder) {
-    const std::string name = (fs::absolute(folder) / "").lexically_normal().parent_path().filename();
+    const std::string name = io::in_full(folder).filename();
     return io::match_names({&name, 1}, classes).front() < 0 && holds_frames(folder);
   };
   std::vector<fs::path> all;

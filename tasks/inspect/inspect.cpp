@@ -10,7 +10,7 @@
 #include "engine/program_description.hpp"
 #include "io/file.hpp"
 #include "io/flow_field.hpp"
-#include "io/folder_tree.hpp"
+#include "io/medium.hpp"
 #include "io/names.hpp"
 #include "io/npy.hpp"
 #include "tasks/detect.hpp"
@@ -68,7 +68,7 @@ io::Span first_window(const fs::path& video, double usual, Observer& observer) {
 // The first of the crops that would vote.
 Pixels first_face(const fs::path& path, Model& model, Observer& observer) {
   const std::array samples{
-      io::Sample{.path = path, .span = io::is_named_as_photo(path) ? io::Span{} : first_window(path, 0, observer)}};
+      io::Sample{.path = path, .span = io::is_still(path) ? io::Span{} : first_window(path, 0, observer)}};
   const auto reader = reader_for(model, {}, observer, crops_for(model.input(), samples));
   Reading reading = reader->read(samples);
   reading.finish(reading);
