@@ -32,6 +32,14 @@ std::vector<int> own_part(std::span<const int> order, int batch, const Ranks& ra
   return own;
 }
 
+// Batch norm's statistics of a sample or two are so far off that one step on them undoes much of an epoch.
+std::size_t samples_to_sit_out(std::size_t samples, std::size_t batch, const Parameters& parameters) {
+  constexpr std::size_t kLeast = 4;
+  const std::size_t rest = samples > batch ? samples % batch : 0;
+  const auto is_statistic = [](const auto& entry) { return entry.first.ends_with(".mean"); };
+  return rest < kLeast && kLeast * rest <= batch && std::ranges::any_of(parameters.named(), is_statistic) ? rest : 0;
+}
+
 class Stopwatch {
  public:
   // The seconds since it was made or last asked.
@@ -121,6 +129,7 @@ EpochMetrics Trainer::run_epoch() {
   std::vector<int> order = syllabus_.train;
   io::Random random(job_.seed, kShuffleStreams + epoch);
   io::shuffle(order, random);
+  order.resize(order.size() - samples_to_sit_out(order.size(), recipe_.batch, lessons_.model().parameters()));
 
   const Phase& phase = recipe_.phases[progress_.phase];
   const Index samples = std::ssize(order);
@@ -136,7 +145,7 @@ EpochMetrics Trainer::run_epoch() {
     const int whole_batch = static_cast<int>(std::min<Index>(recipe_.batch, samples - progress_.samples));
     if (watch_) watch_->check(batch, whole_batch);
     const double epochs_done = progress_.epochs_in_phase() + static_cast<double>(progress_.samples) / samples;
-    rate = phase.rate * rate_factor(recipe_.schedule, epochs_done / phase.epochs);
+    if (step_->is_between_groups()) rate = phase.rate * rate_factor(recipe_.schedule, epochs_done / phase.epochs);
     step_->run(batch.picks, batch.targets, rate, whole_batch);
     progress_.samples += whole_batch;
     progress_.seconds += waited + stopwatch.lap();

@@ -133,6 +133,7 @@ Floats weight_of(const fs::path& model_file, const std::string& name) {
 TEST_P(Training, AccumulatedBatchesMakeTheStepOfOneLargeBatch) {
   SmallRun run;
   run.recipe = {.phases = {{2, 0.1F}}, .batch = 24, .optimizer = OptimizerKind::kSgd};
+  run.recipe.schedule = RateSchedule::kCosine;
   run.job.architecture.body = [](Layers& layers, Tensor x, const NetworkSettings&) {
     x = relu(layers.conv("conv", x, 4, 3, {.stride = 4}));  // with no dropout
     return flatten(x);
@@ -143,6 +144,21 @@ TEST_P(Training, AccumulatedBatchesMakeTheStepOfOneLargeBatch) {
   EXPECT_NEAR(run.train(exact()).last.val_loss, whole.val_loss, 1e-5);
   run.recipe.accumulate = 2;
   EXPECT_GT(std::abs(run.train(exact()).last.val_loss - whole.val_loss), 1e-3);
+}
+
+// The rate of the epoch's last step tells how many of the 24 photos came before it.
+TEST(LastBatch, SitsOutOnlyIfItIsTinyAndThereIsBatchNorm) {
+  SmallRun run;
+  run.recipe = {.phases = {{1, 0.01F}}, .batch = 23};
+  run.recipe.schedule = RateSchedule::kCosine;
+  const auto rate_after = [](int photos) { return 0.01 * rate_factor(RateSchedule::kCosine, photos / 24.0); };
+  EXPECT_NEAR(run.train().last.rate, rate_after(23), 1e-8);
+  run.job.architecture.body = [](Layers& layers, const Tensor& x, const NetworkSettings&) {
+    return flatten(layers.batch_norm("norm", layers.conv("conv", x, 4, 3, {.stride = 4})));
+  };
+  EXPECT_NEAR(run.train().last.rate, rate_after(0), 1e-8);
+  run.recipe.batch = 20;
+  EXPECT_NEAR(run.train().last.rate, rate_after(20), 1e-8);
 }
 
 TEST(TransferLearning, PutsOnANewHeadAndTrainsOnlyWhatIsNotFrozen) {
@@ -192,6 +208,33 @@ TEST(TransferLearning, NeverValidatesOnWhatTheStartingModelLearnedUnlessToldTo) 
   run.job.split = io::SplitRule::kRandom;
   run.train();
   EXPECT_THAT(run.listener.notes, HasSubstr("of the validation photos"));
+}
+
+TEST(TransferLearning, KeepsTheValidationThatWasTakenFromATrainPart) {
+  for (const std::string pattern : {"", "(\\d)\\.png"}) {
+    SmallRun run;
+    tasks::draw_hands(run.folder / "set/train", 5, 24, 1);
+    tasks::draw_hands(run.folder / "set/test", 1, 24, 2);
+    run.job.data = {.sources = {run.folder / "set"}, .signer_pattern = pattern};
+    run.recipe.phases = {{1}};
+    const auto val_of = [](const tasks::TrainingResult& result) {
+      std::vector<fs::path> photos;
+      for (const io::CsvRow& row : io::read_csv(result.folder / "split.csv", {"path", "split"})) {
+        if (row.cells[1] == "val") photos.emplace_back(row.cells[0]);
+      }
+      return photos;
+    };
+    const tasks::TrainingResult first = run.train();
+    std::vector<fs::path> val = val_of(first);
+    const fs::path added = val.at(0).parent_path() / ("new" + val[0].filename().string());
+    io::write_file(added, contents(val[0]) + " ");
+    if (!pattern.empty()) val.push_back(added);  // as its signer is held out
+
+    run.job.start_from(first.model_file);
+    run.recipe.phases = {{1}};
+    run.job.seed = 1;
+    EXPECT_THAT(val_of(run.train()), ::testing::UnorderedElementsAreArray(val));
+  }
 }
 
 TEST(TransferLearning, KnowsWhatWasLearnedThoughTheDataMovesAndTheModelIsLinked) {
@@ -276,6 +319,12 @@ TEST(Evaluation, MatchesClassesByNameAndScoresEachSigner) {
   for (const auto& [label, score] : renamed.by_class) EXPECT_NEAR(score.loss(), whole.by_class.at(label).loss(), 1e-6);
   EXPECT_EQ(renamed.by_signer.size(), 5);
   EXPECT_EQ(renamed.by_signer.at("3").samples, 5);
+}
+
+TEST(Evaluation, RefusesEachSetThatLacksThePartAskedFor) {
+  io::DataSet data{.samples = {{.part = io::Part::kTrain}, {.part = io::Part::kVal}, {.source = 1}}};
+  EXPECT_EQ(tasks::keep_scored_parts(data, io::Part::kUnassigned).size(), 2);
+  EXPECT_EQ(error_of([&] { tasks::keep_scored_parts(data, io::Part::kVal); }), "set 2 has no val part");
 }
 
 TEST(SampleStore, StreamsThroughAWindowInAnyOrder) {
