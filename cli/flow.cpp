@@ -10,6 +10,7 @@
 
 #include "cli/console.hpp"
 #include "cli/outputs.hpp"
+#include "cli/stop_signal.hpp"
 #include "cli/verbs.hpp"
 #include "io/file.hpp"
 #include "io/names.hpp"
@@ -40,15 +41,9 @@ struct FlowFlags {
   ComputeFlags compute;
 };
 
-// The first Ctrl-C lets the job remove its temporary files, and the second ends it at once.
-std::atomic<bool> stop_asked;
-
+// The first Ctrl-C lets the job remove its temporary files.
 void stop_on_signals() {
   for (const int signal : {SIGINT, SIGTERM}) {
-    const auto ask_to_stop = [](int heard) {
-      stop_asked = true;
-      std::signal(heard, SIG_DFL);
-    };
     if (std::signal(signal, ask_to_stop) == SIG_IGN) std::signal(signal, SIG_IGN);
   }
 }

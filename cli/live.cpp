@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "cli/console.hpp"
+#include "cli/stop_signal.hpp"
 #include "cli/verbs.hpp"
 #include "tasks/live/record.hpp"
 
@@ -18,19 +19,11 @@ namespace {
 
 namespace live = tasks::live;
 
-std::atomic<bool> interrupted = false;
-
-// Ctrl-C ends the run in good order, and a second one kills it. A reader that goes away is an error like any other, so
-// that the controller is still told.
+// A reader that goes away is an error like any other, so that the controller is still told.
 const std::atomic<bool>* stop_on_signals() {
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    std::signal(number, [](int received) {
-      interrupted = true;
-      std::signal(received, SIG_DFL);
-    });
-  }
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) std::signal(number, ask_to_stop);
   std::signal(SIGPIPE, SIG_IGN);
-  return &interrupted;
+  return &stop_asked;
 }
 
 // `form` is such as "WIDTHxHEIGHT".

@@ -1,9 +1,12 @@
 // Training as processes that are killed, or launched together by mpirun.
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <spawn.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <csignal>
@@ -136,6 +139,25 @@ TEST_F(Processes, CtrlCAndSigtermSaveAndStop) {
     run.signal(number);
     EXPECT_EQ(run.wait(), 1);
     EXPECT_THAT(log("run"), HasSubstr("and saved"));
+  }
+}
+
+// The run's log is a pipe that is kept full, so that it cannot end between the two signals.
+TEST_F(Processes, ASecondSignalKillsUnlessItFollowsAtOnce) {
+  for (const auto& [name, pause, status] : {std::tuple("soon", 100ms, 1), std::tuple("late", 1500ms, -1)}) {
+    const fs::path log_file = folder / fmt::format("{}.log", name);
+    ASSERT_EQ(mkfifo(log_file.c_str(), 0600), 0);
+    const int pipe = open(log_file.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    Process run(command(name, "--device cpu --epochs 99999"));
+    wait_for_checkpoint(name);
+    std::string bytes;
+    while (write(pipe, " ", 1) == 1) bytes += ' ';
+    run.signal(SIGTERM);
+    std::this_thread::sleep_for(pause);
+    run.signal(SIGTERM);
+    EXPECT_GT(read(pipe, bytes.data(), bytes.size()), 0);
+    EXPECT_EQ(run.wait(), status) << name;
+    close(pipe);
   }
 }
 
