@@ -53,6 +53,17 @@ void check_unused(const fs::path& folder) {
                       fmt::format("is in use, and a run never overwrites anything; name a new folder{}", or_resume));
 }
 
+// A run has a checkpoint before it has a model, so one that lacks it was tidied by its owner.
+void check_has_checkpoint(const fs::path& folder) {
+  if (fs::exists(folder / RunFolder::kCheckpoint)) return;
+  for (const char* model : {RunFolder::kLastModel, RunFolder::kBestModel}) {
+    if (!fs::exists(folder / model)) continue;
+    throw io::FileError(folder, fmt::format("cannot be resumed without its {}, and starting over would overwrite its "
+                                            "models. To train further, start a new run with --weights {}",
+                                            RunFolder::kCheckpoint, (folder / model).string()));
+  }
+}
+
 // The folder is made only once the data has been read, which can take an hour.
 void check_can_be_made(const fs::path& folder) {
   fs::path nearest = io::real_path(folder);
@@ -161,6 +172,7 @@ EarlierRun inherited_by(const TrainingJob& job) {
 RunFolder::RunFolder(const TrainingJob& job) : job_(job), path_(folder_of(job)) {
   if (job.resume && !path_.empty() && fs::exists(path_ / kSettings)) {
     lock_.emplace(path_);
+    check_has_checkpoint(path_);
   } else {
     check_unused(path_);
     check_can_be_made(path_.empty() ? "runs" : path_);
@@ -187,7 +199,9 @@ Checkpoint RunFolder::open(Lessons& lessons, const std::string& settings, const 
   io::write_split_csv(path_ / kSplit, lessons.syllabus().set);
   write_fingerprints(path_ / kFingerprints, fingerprints);
   report_.emplace(path_ / kReport, heading_of(job_, lessons, path_), settings);
-  return fs::exists(path_ / kCheckpoint) ? Checkpoint(path_ / kCheckpoint) : Checkpoint();
+  if (fs::exists(path_ / kCheckpoint)) return Checkpoint(path_ / kCheckpoint);
+  write_checkpoint({});
+  return {};
 }
 
 void RunFolder::check_same_run(const std::string& settings, const std::vector<Fingerprint>& fingerprints,

@@ -140,6 +140,31 @@ TEST(Resume, RefusesAFolderThatIsBusyOrNotARun) {
   EXPECT_EQ(contents(run.resumed / "split.csv"), "mine");
 }
 
+TEST(Resume, NeverStartsOverOnModelsWhoseCheckpointWasDeleted) {
+  ResumedRun run;
+  run.resume();
+  const fs::path best = run.result.best_model_file;
+  const auto written = fs::last_write_time(best);
+  fs::remove(run.resumed / "checkpoint.safetensors");
+  EXPECT_THAT(run.resume(), HasSubstr("--weights " + run.result.model_file.string()));
+  fs::remove(run.result.model_file);
+  EXPECT_THAT(run.resume(), HasSubstr("--weights " + best.string()));
+  EXPECT_EQ(fs::last_write_time(best), written);
+}
+
+TEST(Resume, StartsOverIfTheRunFailedBeforeItSavedAnyProgress) {
+  struct Failing final : tasks::Observer {
+    void epoch(const tasks::EpochMetrics& /*metrics*/, int /*epochs*/) override { throw std::runtime_error("failed"); }
+  } failing;
+  ResumedRun run;
+  const tasks::TrainingResult whole = run.train();
+  run.job.out = run.resumed;
+  EXPECT_EQ(error_of([&] { tasks::train(run.job, Device::open("cpu"), failing); }), "failed");
+  ASSERT_TRUE(fs::exists(run.resumed / "model.safetensors"));
+  EXPECT_EQ(run.resume(), "");
+  EXPECT_TRUE(contents(run.result.model_file) == contents(whole.model_file));
+}
+
 // Spelled out, so that a change of the format cannot pass unnoticed.
 TEST(Checkpoint, OfFormat1Opens) {
   const TemporaryFolder folder;
