@@ -55,8 +55,11 @@ std::map<int, Part> keep_scored_parts(io::DataSet& data, std::optional<Part> ask
   std::erase_if(data.samples, [&](const io::Sample& sample) {
     return parts[sample.source] != Part::kUnassigned && sample.part != parts[sample.source];
   });
-  if (data.samples.empty() && asked)
-    throw std::invalid_argument(fmt::format("the data has no {} part", io::name_of(*asked)));
+  for (const auto& [source, part] : parts) {
+    if (std::ranges::contains(data.samples, source, &io::Sample::source)) continue;
+    const std::string set = parts.size() > 1 ? fmt::format("set {}", source + 1) : "the data";
+    throw std::invalid_argument(fmt::format("{} has no {} part", set, io::name_of(part)));
+  }
   return parts;
 }
 

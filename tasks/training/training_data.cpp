@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <unordered_map>
 
 #include "io/names.hpp"
@@ -50,6 +51,31 @@ std::size_t photo_memory(const TrainingJob& job, const Device& device) {
   return device.is_gpu() ? free / 4 : std::min(free / 4, std::size_t{2} << 30);
 }
 
+// A set with no val part takes its validation from its train part, so the earlier run's choice holds there too, and
+// new samples follow the signers that it held out.
+void inherit_parts(io::DataSet& set, const EarlierRun& earlier) {
+  std::set<int> sources_with_val;
+  for (const io::Sample& sample : set.samples) {
+    if (sample.part == Part::kVal) sources_with_val.insert(sample.source);
+  }
+  std::set<std::string> held_out;
+  std::vector<io::Sample*> new_ones;
+  for (io::Sample& sample : set.samples) {
+    if (sample.part == Part::kUnassigned) {
+      sample.part = earlier.part_of(sample);
+    } else if (sample.part == Part::kTrain && !sources_with_val.contains(sample.source)) {
+      const Part before = earlier.part_of(sample);
+      if (before == Part::kUnassigned) new_ones.push_back(&sample);
+      if (before != Part::kVal) continue;
+      sample.part = Part::kVal;
+      if (!sample.signer.empty()) held_out.insert(sample.signer);
+    }
+  }
+  for (io::Sample* sample : new_ones) {
+    if (held_out.contains(sample->signer)) sample->part = Part::kVal;
+  }
+}
+
 }  // namespace
 
 // A clip is held both as frames and as a sample, and beside a GPU the next window is read while this one is used.
@@ -65,9 +91,7 @@ std::size_t TrainingData::streaming_bytes(int batch) const {
 std::string balance_and_split(io::DataSet& set, const TrainingJob& job) {
   const EarlierRun earlier = inherited_by(job);
   if (job.balance) io::balance(set, job.seed);
-  for (io::Sample& sample : set.samples) {
-    if (sample.part == Part::kUnassigned) sample.part = earlier.part_of(sample);
-  }
+  inherit_parts(set, earlier);
   std::string how = io::split(set, {job.split, job.val_signers, job.seed});
   if (set.classes.size() < 2 && !job.architecture.is_detector()) {
     throw std::runtime_error("training needs at least two classes, and the data has only " + io::some_of(set.classes));

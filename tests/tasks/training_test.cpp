@@ -153,8 +153,9 @@ TEST(LastBatch, SitsOutOnlyIfItIsTinyAndThereIsBatchNorm) {
   run.recipe.schedule = RateSchedule::kCosine;
   const auto rate_after = [](int photos) { return 0.01 * rate_factor(RateSchedule::kCosine, photos / 24.0); };
   EXPECT_NEAR(run.train().last.rate, rate_after(23), 1e-8);
-  run.job.architecture.body = [](Layers& layers, const Tensor& x, const NetworkSettings&) {
-    return flatten(layers.batch_norm("norm", layers.conv("conv", x, 4, 3, {.stride = 4})));
+  run.job.architecture.body = [](Layers& layers, Tensor x, const NetworkSettings&) {
+    x = layers.conv("conv", x, 4, 3, {.stride = 4});
+    return flatten(layers.batch_norm("norm", x));
   };
   EXPECT_NEAR(run.train().last.rate, rate_after(0), 1e-8);
   run.recipe.batch = 20;
