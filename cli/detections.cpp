@@ -58,6 +58,7 @@ Json to_json(const tasks::DetectorEvaluation& evaluation, const Model& model, co
   Json json{{"ap50", evaluation.overall.ap50()},
             {"photos", evaluation.overall.photos()},
             {"part", parts_scored(evaluation)},
+            {"missing_photos", evaluation.missing_photos},
             {"trained_on_photos", evaluation.trained_on_photos},
             {"device", model.parameters().device().name()},
             {"classes", Json::array()},
@@ -78,7 +79,8 @@ Json to_json(const tasks::DetectorEvaluation& evaluation, const Model& model, co
                                {"curve", curve}});
   }
   for (const auto& [signer, score] : evaluation.by_signer) {
-    json["signers"].push_back({{"name", signer}, {"photos", score.photos()}, {"ap50", score.ap50()}});
+    const Json ap50 = score.by_class().empty() ? Json() : Json(score.ap50());
+    json["signers"].push_back({{"name", signer}, {"photos", score.photos()}, {"ap50", ap50}});
   }
   return json;
 }
@@ -98,6 +100,9 @@ bool print_boxes(Model& model, std::span<const std::filesystem::path> files, con
 void print_evaluation(const tasks::DetectorEvaluation& evaluation, const Model& model, const tasks::DataChoice& data) {
   fmt::print("AP {:.4f} at an IoU of 0.5, on {} photos ({})\n", evaluation.overall.ap50(), evaluation.overall.photos(),
              parts_scored(evaluation));
+  if (evaluation.missing_photos > 0) {
+    fmt::print("That leaves out {} that cannot be read.\n", evaluation.missing_photos);
+  }
   if (evaluation.trained_on_photos > 0) {
     fmt::print("The model was trained on {} of these. For those that it was not, give its run's split.csv as DATA.\n",
                evaluation.trained_on_photos);
@@ -114,8 +119,10 @@ void print_evaluation(const tasks::DetectorEvaluation& evaluation, const Model& 
     fmt::print("{:8.4f} {:8}  {}\n", score.average_precision, score.objects, model.classes()[label]);
   }
   if (!evaluation.by_signer.empty()) fmt::print("\n      AP   photos  signer\n");
-  for (const auto& [name, score] : evaluation.by_signer)
-    fmt::print("{:8.4f} {:8}  {}\n", score.ap50(), score.photos(), name);
+  for (const auto& [name, score] : evaluation.by_signer) {
+    const std::string ap50 = score.by_class().empty() ? "-" : fmt::format("{:.4f}", score.ap50());
+    fmt::print("{:>8} {:8}  {}\n", ap50, score.photos(), name);
+  }
   if (classes.size() > 1) return;
   fmt::print("\n  recall  precision  from a confidence of\n");
   for (const auto& [confidence, recall, precision] : thinned(classes.begin()->second.curve, 10)) {

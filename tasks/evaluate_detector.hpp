@@ -13,9 +13,10 @@ namespace signet::tasks {
 
 io::BoxSet index_chosen_boxes(const DataChoice& choice);
 
-// For each of a set's classes, its position among a model's, or -1. They go by name, or by position where either has
-// only numbers.
-std::vector<int> match_box_classes(const std::vector<std::string>& of_set, const std::vector<std::string>& of_model);
+// For each class of the set that `choice` gives, its position among a model's, or -1. They go by name. Where either has
+// only numbers they go by position, unless the set lists its classes and one side has all the names of the other.
+std::vector<int> match_box_classes(const DataChoice& choice, const std::vector<std::string>& of_set,
+                                   const std::vector<std::string>& of_model);
 
 struct PhotoResult {
   io::Sample sample;
@@ -29,6 +30,7 @@ struct DetectorEvaluation {
   DetectionScore overall;
   std::map<int, int> photos_by_source;
   std::map<std::string, DetectionScore> by_signer;
+  int missing_photos = 0;  // left out, as they cannot be read
   int trained_on_photos = 0;
   std::vector<PhotoResult> results;
 

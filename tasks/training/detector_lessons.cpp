@@ -19,8 +19,9 @@ io::BoxSet index_for(const TrainingJob& job) {
   if (set.classes.empty()) throw std::runtime_error("the data has no boxes");
   if (!job.weights || job.weights->classes().size() != set.classes.size()) return set;
   const std::vector<std::string>& theirs = job.weights->classes();
-  const std::vector<int> labels = match_box_classes(set.classes, theirs);
-  if (std::ranges::min(labels) >= 0 && !io::are_only_numbers(theirs)) set.relabel(labels, theirs);
+  const std::vector<int> labels = match_box_classes(job.data, set.classes, theirs);
+  const bool keeps_own_names = io::are_only_numbers(theirs) && std::ranges::is_sorted(labels);
+  if (std::ranges::min(labels) >= 0 && !keeps_own_names) set.relabel(labels, theirs);
   return set;
 }
 

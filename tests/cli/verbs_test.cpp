@@ -252,6 +252,25 @@ TEST_F(Program, FlowTakesPhotosFramesAndFolders) {
   EXPECT_TRUE(std::filesystem::exists(folder / "frames/slide/flow_y_00001.jpg"));
 }
 
+TEST_F(Program, ADetectorsScoreCountsSkippedPhotosAndHasNoApForASignerWithNoBoxes) {
+  folder.write("net.cfg",
+               "[net]\nwidth=8\nheight=8\nchannels=3\n[convolutional]\nfilters=6\nactivation=linear\n"
+               "[yolo]\nanchors=4,4\nclasses=1\n");
+  for (const std::string name : {"ann1", "ann2", "ann3", "bob4"}) {
+    folder.write("set/" + name + ".pgm", "P5 1 1 255 " + name.substr(3));
+    folder.write("set/" + name + ".txt", name == "bob4" ? "" : "0 .5 .5 .5 .5");
+  }
+  ASSERT_EQ(signet("train net.cfg set --epochs 1 --out run").status, 0);
+  folder.write("set/ann1.pgm", "<html>");
+  const std::string eval = "eval run/model.safetensors set --signer-pattern '^(...)' --skip-bad";
+  const json scores = signet(eval + " --json").parsed();
+  EXPECT_EQ(scores["photos"], 3);
+  EXPECT_EQ(scores["missing_photos"], 1);
+  EXPECT_TRUE(scores["signers"][0]["ap50"].is_number());
+  EXPECT_EQ(scores["signers"][1], json({{"name", "bob"}, {"photos", 1}, {"ap50", nullptr}}));
+  EXPECT_THAT(signet(eval).out, HasSubstr("-        1  bob"));
+}
+
 TEST_F(Program, AStopSignalSavesTheFinishedEpochs) {
   for (const char* grey : {"1", "2", "3", "7", "8", "9"}) {
     folder.write(fmt::format("photos/{}/{}.pgm", *grey < '5' ? "dark" : "light", grey),

@@ -319,6 +319,22 @@ TEST(DetectorEvaluation, ScoresTheLastPartOfEachSetAndASetWithNoPartsWhole) {
   EXPECT_EQ(score({"plain"}).trained_on_photos, 4);
 }
 
+TEST(DetectorEvaluation, MatchesNumbersAsNamesOnlyWhereTheSetListsThem) {
+  const TemporaryFolder folder;
+  draw_scenes(folder, 2);
+  const auto match = [&](const char* list, const std::vector<std::string>& of_model) {
+    fs::remove(folder / "set/classes.txt");
+    if (list != nullptr) folder.write("set/classes.txt", list);
+    const tasks::DataChoice data{{folder / "set"}};
+    return tasks::match_box_classes(data, tasks::index_chosen_boxes(data).classes, of_model);
+  };
+  EXPECT_THAT(match("hand\n0\n1\n", {"0", "1"}), ElementsAre(-1, 0, 1));
+  EXPECT_THAT(match("1\n0\n", {"0", "1"}), ElementsAre(1, 0));
+  EXPECT_THAT(match("0\n1\n", {"hand", "0", "1"}), ElementsAre(1, 2));
+  EXPECT_THAT(match("red\n0\n", {"0", "1"}), ElementsAre(0, 1));
+  EXPECT_THAT(match(nullptr, {"1", "0"}), ElementsAre(0, 1));
+}
+
 TEST_P(Detection, LearnsFromScratchAndKeepsItsHeadsForTheSameClassesInAnyOrder) {
   if (GetParam() != kernels::Tier::kCpu) GTEST_SKIP() << "once is enough";
   DrawnRun run(100, 40);
@@ -327,6 +343,19 @@ TEST_P(Detection, LearnsFromScratchAndKeepsItsHeadsForTheSameClassesInAnyOrder) 
   Model model = weights::load_model(result.model_file, exact());
   EXPECT_NEAR(tasks::evaluate_detector(model, run.job.data, {}, run.silent).overall.ap50(), result.last.val_score,
               1e-9);
+
+  // Boxes of a class that is not scored are no mistakes.
+  const auto boxes_found = [&](const char* classes) {
+    std::map<int, int> by_label;
+    const tasks::DataChoice data{.sources = run.job.data.sources, .classes = classes};
+    for (const tasks::PhotoResult& one : tasks::evaluate_detector(model, data, {}, run.silent).results) {
+      for (const tasks::FoundBox& box : one.found) ++by_label[box.label];
+    }
+    return by_label;
+  };
+  const std::map<int, int> of_both = boxes_found("");
+  EXPECT_EQ(of_both.size(), 2);
+  EXPECT_THAT(boxes_found("green"), ElementsAre(std::pair(1, of_both.at(1))));
 
   const io::Photo photo = io::read_photo(run.folder / "set/images/val/5.png");
   const tasks::FoundBox found = tasks::Detector(model).detect(photo).at(0);
