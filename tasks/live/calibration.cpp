@@ -26,8 +26,8 @@ constexpr std::uint64_t kSeed = 1;
 constexpr double kDeviations = 3, kLeastLimit = 0.88, kLeastLimitWithoutStrangers = 0.93, kMostLimit = 0.96;
 // A gesture that was left out claims a photo whose class is at least this many times as far.
 constexpr double kLeastClaim = 1.1;
-// Under a half, since the real empty room is never quite as it was guessed.
-constexpr double kLeastEmptinessLimit = 0.45;
+// A real empty room is never as it was guessed, and lies only about this share of the way to a guess.
+constexpr double kUsualEmptiness = 0.45, kLeastEmptinessLimit = 0.3;
 
 // Counts the photos that have been shown. With a large network they take minutes, and a user may want to stop.
 struct Tally {
@@ -143,7 +143,8 @@ double limit_of_distance(std::vector<double> of_signs, std::vector<double> of_de
   return (quantile(of_signs, 0.95) + quantile(of_decoys, 0.05)) / 2;
 }
 
-// A guess at the empty room may have kept some of a hand. It must leave the signs their photos.
+// Midway between the signs and an empty room. A guess may have kept some of a hand, and must leave the signs their
+// photos.
 void set_emptiness_limits(weights::Gaussians& gaussians, std::span<const Trial> trials) {
   std::vector<std::vector<double>> shares(gaussians.empties.size() / gaussians.width);
   for (const Trial& trial : trials) {
@@ -153,7 +154,8 @@ void set_emptiness_limits(weights::Gaussians& gaussians, std::span<const Trial> 
   }
   for (std::vector<double>& of_signs : shares) {
     std::ranges::sort(of_signs);
-    gaussians.emptiness_limits.push_back(std::max(kLeastEmptinessLimit, quantile(of_signs, 0.95)));
+    const double most = quantile(of_signs, 0.95);
+    gaussians.emptiness_limits.push_back(std::max({kLeastEmptinessLimit, (most + kUsualEmptiness) / 2, most}));
   }
 }
 
