@@ -168,14 +168,14 @@ class Loop {
   }
 
   Event summary(int64_t dropped_frames) const {
-    const Event end = Event{"end", now_}
-                          .with("frames", frames_)
-                          .with("dropped_frames", dropped_frames)
-                          .with("repeated_frames", repeated_frames_)
-                          .with("commands", commands_)
-                          .with("faults", faults_)
-                          .with("latency_ms_median", latencies_.quantile(0.5))
-                          .with("latency_ms_p95", latencies_.quantile(0.95));
+    Event end = Event{"end", now_}
+                    .with("frames", frames_)
+                    .with("dropped_frames", dropped_frames)
+                    .with("repeated_frames", repeated_frames_)
+                    .with("commands", commands_)
+                    .with("faults", faults_)
+                    .with("latency_ms_median", latencies_.quantile(0.5))
+                    .with("latency_ms_p95", latencies_.quantile(0.95));
     if (!session_.truth) return end;
     const std::vector<Response> responses = responses_among(told_holds_, session_.rules, session_.classes);
     std::vector<TrueHold> holds = *session_.truth;

@@ -207,7 +207,7 @@ def check_left_out_gesture(rig: Rig) -> bool:
 
 
 def check_unknown_gestures(rig: Rig) -> bool:
-    """With models of seven letters whose data has nothing else. H is G but for one finger, and T is A but for the thumb.
+    """With models whose data has only seven letters. H is G but for one finger, and T is A but for the thumb.
 
     No unknown gesture should pass, and some still do. This and the check above keep their number from growing.
     """

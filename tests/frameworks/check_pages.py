@@ -269,7 +269,7 @@ def check_detector(browser: Browser) -> None:
 
     Path("tiny.cfg").write_text(TINY_DETECTOR)
     run = signet("train", "tiny.cfg", "boxes", "--epochs", "40", "--batch", "8", "--rate", "0.01", "--out", "detector")
-    scores = signet("eval", run["model_file"], "boxes", "--report", "detector.html")
+    scores = signet("eval", run["model_file"], "detector/split.csv", "--report", "detector.html")
     for report, name in ((run["report"], "detector-run"), ("detector.html", "detector-eval")):
         with opened(browser, Path(report)) as page:
             check_layout(page, name)

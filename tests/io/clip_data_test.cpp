@@ -1,5 +1,6 @@
 // The layouts of sets of clips, and the cache.
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <thread>
@@ -118,8 +119,8 @@ TEST_F(ClipData, AVideoStaysOnOneSideUnderAnyNameAndInAnySet) {
   const auto table = [&](const char* name, const std::string& place, const std::string& times, bool with_val = false) {
     std::string text = "path,label,start,end,split\n";
     for (const std::string video : {"1", "2", "3", "4", "5"}) {
-      text +=
-          place + video + (video < "4" ? ".mp4,a," : ".mp4,b,") + times + (with_val && video == "2" ? ",val\n" : ",\n");
+      text += fmt::format("{}{}.mp4,{},{},{}\n", place, video, video < "4" ? "a" : "b", times,
+                          with_val && video == "2" ? "val" : "");
     }
     folder.write(name, text);
   };

@@ -263,6 +263,7 @@ class TorchWeights : public ConvertTest {
   Model load(decltype(Architecture::body) body, const std::map<std::string, Shape>& shapes, int classes = 1) {
     std::ranges::iota(count_, 0);
     std::vector<NamedTensor> tensors;
+    tensors.reserve(shapes.size());
     for (const auto& [name, shape] : shapes) {
       tensors.push_back({name, "F32", {shape.begin(), shape.end()}, HostData(count_).bytes.first(4 * count_of(shape))});
     }
@@ -283,6 +284,7 @@ class TorchWeights : public ConvertTest {
 // Two pixels of three channels.
 Tensor pooled(const Tensor& x) { return max_pool(x, 2); }
 
+// NOLINTBEGIN(performance-unnecessary-value-param): a body takes its input by value
 TEST_F(TorchWeights, FollowTheGraphToTheFlattenedPicture) {
   const auto reordered = ElementsAre(0, 2, 4, 1, 3, 5), unchanged = ElementsAre(0, 1, 2, 3, 4, 5);
   EXPECT_THAT(head_after([](Layers&, Tensor x, auto&) { return flatten(pooled(x)); }), reordered);
@@ -335,6 +337,7 @@ TEST_F(TorchWeights, MayLeaveOverOnlyAnotherTop) {
   for (const int classes : {0, 1})
     EXPECT_THAT(with("conv.bias", classes), HasSubstr("no place for the tensor conv.bias"));
 }
+// NOLINTEND(performance-unnecessary-value-param)
 
 TEST_F(ConvertTest, FindsKerasTensorsByTheirNamesWhereTheyHaveThem) {
   Architecture chain = sequential();
